@@ -1,0 +1,1 @@
+"""Argument parsing only. Commands import their task when they run, so help stays quick."""

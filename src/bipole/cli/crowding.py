@@ -1,0 +1,5 @@
+"""`bipole crowding`."""
+
+from typer import Typer
+
+commands = Typer()

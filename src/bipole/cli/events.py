@@ -1,0 +1,5 @@
+"""`bipole events`."""
+
+from typer import Typer
+
+commands = Typer()

@@ -1,0 +1,5 @@
+"""`bipole contours` and `bipole texture`."""
+
+from typer import Typer
+
+commands = Typer()

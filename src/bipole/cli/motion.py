@@ -1,0 +1,5 @@
+"""`bipole flow` and `bipole hazards`."""
+
+from typer import Typer
+
+commands = Typer()

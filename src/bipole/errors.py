@@ -1,0 +1,32 @@
+"""Errors that a user can act on. The command line prints them as one line and exits with 2."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib import import_module
+from types import ModuleType
+
+
+class UserError(ValueError):
+    """Input or options that cannot be used. The message names the cause."""
+
+
+class UnavailableError(UserError):
+    """Something that this machine lacks, such as an extra or a network's weights."""
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import a module that comes with one of the package's extras."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise UnavailableError(
+            f"{error.name} is not installed: run pip install '.[{extra}]' in bipole's source folder"
+        ) from error
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
+    """The error for a name that is not among `known`, with the likeliest alternatives."""
+    names = list(known)
+    if len(names) > 20:
+        names = [*(get_close_matches(name, names, n=6, cutoff=0.4) or names[:6]), "..."]
+    return UserError(f"unknown {kind} {name!r}; choose from {', '.join(names)}")

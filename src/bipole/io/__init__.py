@@ -1,0 +1,1 @@
+"""Files: images, video, flow, events, tables and result folders."""

@@ -1,0 +1,1 @@
+"""Decoders, thresholds, intervals and scores."""

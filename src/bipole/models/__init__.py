@@ -1,0 +1,1 @@
+"""Circuits for a task: wiring, parameters and read-outs on the one column."""

@@ -1,0 +1,85 @@
+"""Charts of tidy tables, and the look that all figures share."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bipole.experiments.effects import Plot
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#f0e442")
+
+
+def colour(index: int) -> str:
+    """The colour of a chart's n-th series."""
+    return COLOURS[index % len(COLOURS)]
+
+
+def literal(text: object) -> str:
+    """Text that Matplotlib will show as typed, and not parse as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def panels(rows: int, columns: int, size: tuple[float, float]) -> tuple[Figure, list[Axes]]:
+    """A figure of `size` inches per panel, whose panels share their vertical scale."""
+    figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    axes = list(figure.subplots(rows, columns, sharey=True, squeeze=False).flat)
+    for ax in axes:
+        ax.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def draw(ax: Axes, plot: Plot, table: pd.DataFrame, series: list[object]) -> Axes:
+    """One panel of `plot`. `series` lists every value of its hue, so that colours stay fixed."""
+    categories = list(table[plot.x].unique())
+    for index, name in enumerate(series):
+        rows = table[table[plot.hue] == name] if plot.hue else table
+        means = rows.groupby(plot.x, sort=False)[plot.y].mean()
+        if plot.kind == "scatter":
+            ax.scatter(rows[plot.x], rows[plot.y], s=10, color=colour(index), label=literal(name))
+        elif plot.kind == "line":
+            marker = "o" if len(means) <= 25 else ""
+            ax.plot(means, marker=marker, ms=3.5, color=colour(index), label=literal(name))
+        else:
+            width = 0.8 / len(series)
+            places = np.arange(len(categories)) - 0.4 + (index + 0.5) * width
+            heights = means.reindex(categories)
+            ax.bar(places, heights, width, color=colour(index), label=literal(name))
+    if plot.kind == "bar":
+        labels = [literal(name) for name in categories]
+        ax.set_xticks(range(len(labels)), labels)
+        if max(map(len, labels)) * len(labels) > 36:
+            ax.set_xticks(range(len(labels)), labels, rotation=35, ha="right")
+    if plot.reference is not None:
+        ax.axhline(plot.reference, color="0.5", lw=0.8, ls="--")
+    ax.set_xlabel(plot.x.replace("_", " "))
+    return ax
+
+
+def figure_of(plot: Plot, default: pd.DataFrame) -> Figure:
+    """The whole of `plot`, drawn from its own table or else from `default`."""
+    table = default if plot.table is None else plot.table
+    parts = list(table.groupby(plot.panel, sort=False)) if plot.panel else [("", table)]
+    series: list[object] = list(table[plot.hue].unique()) if plot.hue else [plot.y]
+    columns = min(len(parts), 3)
+    rows = -(-len(parts) // columns)
+    figure, axes = panels(rows, columns, ((6.5, 4.4, 3.4)[columns - 1], 3.4))
+    for ax, (name, part) in zip(axes, parts, strict=False):
+        draw(ax, plot, part, series)
+        if plot.panel:
+            label = name if isinstance(name, str) else f"{plot.panel.replace('_', ' ')} {name}"
+            ax.set_title(literal(label), fontsize=10)
+    for ax in axes[len(parts) :]:
+        ax.set_visible(False)
+    for ax in axes[::columns]:
+        ax.set_ylabel(plot.y.replace("_", " "))
+    if plot.hue:
+        figure.legend(
+            *axes[0].get_legend_handles_labels(),
+            title=plot.hue.replace("_", " "),
+            loc="outside right upper",
+            frameon=False,
+            fontsize=9,
+        )
+    return figure

@@ -1,0 +1,1 @@
+"""Drawing only: what the models are shown."""

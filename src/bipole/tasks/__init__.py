@@ -1,0 +1,1 @@
+"""What a user calls: open the input, pick the model, run it and write the result."""

@@ -1,0 +1,87 @@
+"""`bipole reproduce`: run the papers' experiments and check their effects."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from bipole.devices import DeviceLike, pick_device
+from bipole.errors import UnavailableError, UserError, unknown
+from bipole.experiments.effects import Experiment, Outcome, Settings, experiments
+from bipole.io.results import optional_folder
+from bipole.progress import progress
+from bipole.report.reproduce import page, summary
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    """The effects table, each experiment's own table, and why any experiment was not run."""
+
+    effects: pd.DataFrame
+    tables: dict[str, pd.DataFrame]
+    not_run: dict[str, str]
+
+    def __str__(self) -> str:
+        return "\n".join(summary(self.effects, self.not_run))
+
+
+def _effects(outcomes: dict[Experiment, Outcome]) -> pd.DataFrame:
+    rows = [
+        (experiment.name, e.effect, e.expected, e.measured, e.holds, e.fitted)
+        for experiment, outcome in outcomes.items()
+        for e in outcome.effects
+    ]
+    columns = ["experiment", "effect", "expected", "measured", "holds", "status"]
+    table = pd.DataFrame(rows, columns=columns).astype({"holds": bool})
+    return table.assign(status=table["status"].map({True: "fitted", False: "predicted"}))
+
+
+def reproduce(
+    names: str | Sequence[str] = (),
+    *,
+    full: bool = False,
+    video: str | Path | None = None,
+    seed: int = 0,
+    device: DeviceLike = None,
+    out: str | Path | None = None,
+) -> Reproduction:
+    """Run the named experiments, or all of them, at reduced size unless `full` is set.
+
+    An experiment whose weights or extra cannot be had is listed as not run, unless it was named.
+    """
+    known = experiments()
+    names = [names] if isinstance(names, str) else list(dict.fromkeys(names))
+    for name in names:
+        if name not in known:
+            raise unknown("experiment", name, known)
+    if seed < 0:
+        raise UserError(f"the seed must be 0 or more, not {seed}")
+    if video is not None and not Path(video).exists():
+        raise UserError(f"{video} does not exist")
+    chosen = names or list(known)
+    settings = Settings(seed, full, pick_device(device), None if video is None else Path(video))
+    destination = optional_folder(
+        out,
+        "reproduce",
+        options={"names": chosen, "full": full, "video": video},
+        seed=seed,
+        device=settings.device,
+        expect=["effects.csv", "report.html", *(f"{name}.csv" for name in chosen)],
+    )
+    outcomes, not_run = {}, {}
+    with destination as folder:
+        for name in progress(chosen, label="experiments", unit="experiment"):
+            try:
+                outcomes[known[name]] = known[name].run(settings)
+            except UnavailableError as error:
+                if names:
+                    raise
+                not_run[name] = str(error)
+        effects = _effects(outcomes)
+        tables = {experiment.name: outcome.table for experiment, outcome in outcomes.items()}
+        if folder:
+            for name, table in ({"effects": effects} | tables).items():
+                folder.table(f"{name}.csv", table)
+            folder.text("report.html", page(outcomes, effects, not_run))
+    return Reproduction(effects, tables, not_run)
