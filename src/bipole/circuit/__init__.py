@@ -1,0 +1,49 @@
+"""The canonical circuit: one column, and the kernels and wiring that make models of it."""
+
+from bipole.circuit.area import Area, Operator, Sheet
+from bipole.circuit.column import Column, Synapse, depress, excite, pool_response, rectify, respond
+from bipole.circuit.convolution import convolve, resize, shrink
+from bipole.circuit.kernels import (
+    Bipole,
+    FeatureKernel,
+    Kernel,
+    Pool,
+    Shrink,
+    bipole_lobes,
+    circular_gaussian,
+    gabor,
+    oriented_gaussian,
+    oriented_grid,
+)
+from bipole.circuit.lesions import resolve_lesions
+from bipole.circuit.wiring import Circuit, Projection, State
+
+__all__ = [
+    "Area",
+    "Bipole",
+    "Circuit",
+    "Column",
+    "FeatureKernel",
+    "Kernel",
+    "Operator",
+    "Pool",
+    "Projection",
+    "Sheet",
+    "Shrink",
+    "State",
+    "Synapse",
+    "bipole_lobes",
+    "circular_gaussian",
+    "convolve",
+    "depress",
+    "excite",
+    "gabor",
+    "oriented_gaussian",
+    "oriented_grid",
+    "pool_response",
+    "rectify",
+    "resize",
+    "resolve_lesions",
+    "respond",
+    "shrink",
+]

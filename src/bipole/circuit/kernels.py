@@ -1,0 +1,153 @@
+"""Connection patterns over space and feature, as modules that areas and projections use.
+
+Chain them with ``torch.nn.Sequential`` for a kernel that is separable in space and feature.
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from bipole.circuit.convolution import Border, convolve, shrink
+
+
+class Kernel(nn.Module):
+    """A spatial kernel in any form that `convolve` takes; a number is a Gaussian's SD."""
+
+    weight: Tensor | float
+
+    def __init__(
+        self, weight: Tensor | float, border: Border = "mirror", *, learn: bool = False
+    ) -> None:
+        super().__init__()
+        self.border = border
+        if not isinstance(weight, Tensor):
+            self.weight = weight
+        elif learn:
+            self.weight = nn.Parameter(weight.clone())
+        else:
+            self.register_buffer("weight", weight, persistent=False)
+
+    @property
+    def gain(self) -> float:
+        """The largest response to activity between 0 and 1."""
+        if not isinstance(self.weight, Tensor):
+            return 1.0
+        excitatory = self.weight.detach().relu()
+        return float(
+            excitatory.sum() if excitatory.ndim == 2 else excitatory.flatten(1).sum(1).max()
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return convolve(x, self.weight, self.border)
+
+
+class FeatureKernel(Kernel):
+    """Mixes the channels at each place by a ``(C_out, C)`` matrix."""
+
+    def __init__(self, matrix: Tensor, *, learn: bool = False) -> None:
+        super().__init__(matrix[:, :, None, None], "zero", learn=learn)
+
+
+class Pool(nn.Module):
+    """The mean over all features and a Gaussian neighbourhood: one pool cell per place."""
+
+    def __init__(self, sigma: float = 0.0, border: Border = "mirror") -> None:
+        super().__init__()
+        self.space = Kernel(sigma, border)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.space(x.mean(1, keepdim=True))
+
+
+class Shrink(nn.Module):
+    """Moves activity to the coarser grid of a higher area."""
+
+    def __init__(self, factor: float = 2) -> None:
+        super().__init__()
+        self.factor = factor
+
+    def forward(self, x: Tensor) -> Tensor:
+        return shrink(x, self.factor)
+
+
+class Bipole(nn.Module):
+    """Two lobes joined by a soft AND: activity on one side alone gives nothing.
+
+    ``lobes`` is ``(C, h, w)`` or ``(C, C, h, w)``; the other side is its point reflection. The
+    response is the geometric mean of both sums, turning into their product below ``softness``.
+    """
+
+    def __init__(self, lobes: Tensor, softness: float = 1e-3, border: Border = "mirror") -> None:
+        super().__init__()
+        self.ahead = Kernel(lobes, border)
+        self.behind = Kernel(lobes.flip(-2, -1), border)
+        self.softness = softness
+
+    def forward(self, x: Tensor) -> Tensor:
+        both = self.ahead(x).relu() * self.behind(x).relu()
+        return both * torch.rsqrt(both + self.softness**2)
+
+
+def circular_gaussian(count: int, sigma: float) -> Tensor:
+    """A ``(count, count)`` blur over a circular feature such as orientation; SD in channels."""
+    steps = torch.arange(count)
+    distance = (steps[:, None] - steps + count // 2) % count - count // 2
+    weights = torch.exp(-0.5 * (distance / sigma) ** 2)
+    return weights / weights.sum(1, keepdim=True)
+
+
+def oriented_grid(orientations: int, radius: float, span: float = 180.0) -> tuple[Tensor, Tensor]:
+    """Coordinates along and across each orientation, both ``(orientations, n, n)``.
+
+    Channel k lies at ``k * span / orientations`` degrees, counter-clockwise from rightward.
+    """
+    steps = torch.arange(-math.ceil(radius), math.ceil(radius) + 1).double()
+    right, up = steps[None, None, :], -steps[None, :, None]
+    angle = math.radians(span) / orientations * torch.arange(orientations).double()[:, None, None]
+    along = right * angle.cos() + up * angle.sin()
+    across = up * angle.cos() - right * angle.sin()
+    return along.float(), across.float()
+
+
+def oriented_gaussian(
+    orientations: int, length: float, width: float, offset: float = 0.0, radius: float | None = None
+) -> Tensor:
+    """Elongated Gaussians that sum to 1, with SDs in pixels, moved ``offset`` sideways."""
+    along, across = oriented_grid(orientations, radius or 2.5 * max(length, width + abs(offset)))
+    weights = torch.exp(-0.5 * ((along / length) ** 2 + ((across - offset) / width) ** 2))
+    return weights / weights.sum((1, 2), keepdim=True)
+
+
+def gabor(
+    orientations: int, wavelength: float, sigma: float, *, odd: bool = False, span: float = 180.0
+) -> Tensor:
+    """Even or odd Gabor fields, blind to uniform light; a grating of amplitude 1 gives 1."""
+    along, across = oriented_grid(orientations, 3 * sigma, span)
+    envelope = torch.exp(-0.5 * (along**2 + across**2) / sigma**2)
+    envelope = envelope / envelope.sum((1, 2), keepdim=True)
+    carrier = (torch.sin if odd else torch.cos)(2 * math.pi * across / wavelength)
+    field = envelope * (carrier - (envelope * carrier).sum((1, 2), keepdim=True))
+    return field / (field * carrier).sum((1, 2), keepdim=True)
+
+
+def bipole_lobes(
+    orientations: int, reach: float, spread: float = 12.0, tuning: float | None = None
+) -> Tensor:
+    """One lobe per orientation for `Bipole`: a wedge of SD ``spread`` degrees and ``reach`` pixels.
+
+    With ``tuning`` (an SD in degrees) the lobe spans orientations too, and at each place prefers
+    the one that continues the cell's own on a circular arc.
+    """
+    along, across = oriented_grid(orientations, 2.5 * reach)
+    distance, bearing = torch.hypot(along, across), torch.atan2(across, along)
+    width = 0.5 + distance * math.radians(spread)
+    lobes = torch.exp(-0.5 * ((distance / reach) ** 2 + (across / width) ** 2)) / width
+    lobes = lobes * (along - 0.5).clamp(0, 1)
+    lobes = lobes / lobes.sum((1, 2), keepdim=True)
+    if tuning is None:
+        return lobes
+    own = torch.arange(orientations) * math.pi / orientations
+    turn = own[None, :, None, None] - own[:, None, None, None] - 2 * bearing[:, None]
+    misfit = (turn + math.pi / 2) % math.pi - math.pi / 2
+    return lobes[:, None] * torch.exp(-0.5 * (misfit / math.radians(tuning)) ** 2)

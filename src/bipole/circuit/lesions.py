@@ -1,0 +1,29 @@
+"""Lesion names: ``SOURCE:TARGET``, ``AREA:AREA``, ``AREA:pool`` and ``feedback``."""
+
+from collections.abc import Iterable
+
+from bipole.errors import unknown
+
+ALL_FEEDBACK = "feedback"
+
+
+def resolve_lesions(
+    names: str | Iterable[str], pathways: Iterable[str], feedback: Iterable[str] = ()
+) -> frozenset[str]:
+    """Return the pathways that ``names`` cut, spelled as the model spells them.
+
+    ``pathways`` are a model's connections and ``feedback`` those that the name ``feedback`` stands
+    for. Case does not matter. An unknown name raises an error that lists the known ones.
+    """
+    feedback = list(feedback)
+    meanings = {pathway: [pathway] for pathway in [*pathways, *feedback]}
+    if feedback:
+        meanings[ALL_FEEDBACK] = feedback
+    spelling = {known.casefold(): known for known in meanings}
+    cut: set[str] = set()
+    for name in [names] if isinstance(names, str) else names:
+        known = name if name in meanings else spelling.get(name.strip().casefold())
+        if known is None:
+            raise unknown("lesion", name, meanings)
+        cut.update(meanings[known])
+    return frozenset(cut)
