@@ -1,0 +1,95 @@
+"""Flow fields on disk: Middlebury `.flo` and KITTI PNG. In memory they are `(B, 2, H, W)`."""
+
+import struct
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bipole.circuit import resize
+from bipole.errors import UserError
+from bipole.io.atomic import atomic
+
+_HEADER = struct.Struct("<4sii")
+_TAG = b"PIEH"
+_UNKNOWN_ABOVE = 1e9
+_KITTI_STEPS, _KITTI_ZERO = 64, 2**15
+
+
+def read_flow(path: str | Path) -> Tensor:
+    """A `.flo` or KITTI `.png` file as `(1, 2, H, W)`, with NaN where the flow is unknown."""
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise UserError(f"{path} {'is a folder' if path.is_dir() else 'does not exist'}")
+    field = _read_kitti(path) if _is_kitti(path) else _read_flo(path)
+    return torch.from_numpy(field.transpose(2, 0, 1).astype(np.float32, order="C"))[None]
+
+
+def write_flow(path: str | Path, flow: Tensor) -> None:
+    """Save one field in the format that the suffix names. NaN is stored as unknown."""
+    path = Path(path).expanduser()
+    if flow.shape[:-2] not in ((2,), (1, 2)):
+        raise UserError(f"a flow file holds one (2, H, W) field, not {tuple(flow.shape)}")
+    field = flow.detach().cpu().float().reshape(flow.shape[-3:]).numpy().transpose(1, 2, 0)
+    content = _kitti_bytes(field) if _is_kitti(path) else _flo_bytes(field)
+    with atomic(path) as draft:
+        draft.write_bytes(content)
+
+
+def resize_flow(flow: Tensor, size: tuple[int, int]) -> Tensor:
+    """Resample to `(height, width)`: u scales with the width and v with the height."""
+    ratios = flow.new_tensor([size[1] / flow.shape[-1], size[0] / flow.shape[-2]])
+    return resize(flow, size) * ratios.view(2, 1, 1)
+
+
+def _is_kitti(path: Path) -> bool:
+    if path.suffix.lower() not in (".flo", ".png"):
+        raise UserError(f"{path} is not a flow file; use .flo, or .png for KITTI's format")
+    return path.suffix.lower() == ".png"
+
+
+def _read_flo(path: Path) -> np.ndarray:
+    with path.open("rb") as file:
+        tag, width, height = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size))
+        if tag != _TAG:
+            raise UserError(f"{path} is not a .flo file: it does not begin with PIEH")
+        if min(width, height) < 1 or path.stat().st_size != _HEADER.size + 8 * width * height:
+            raise UserError(f"{path} is damaged: its length does not fit {width} x {height}")
+        field = np.fromfile(file, "<f4").reshape(height, width, 2)
+    return np.where((abs(field) <= _UNKNOWN_ABOVE).all(-1, keepdims=True), field, np.nan)
+
+
+def _flo_bytes(field: np.ndarray) -> bytes:
+    known = np.isfinite(field)
+    field = field if known.all() else np.where(known, field, 10 * _UNKNOWN_ABOVE)
+    planes = np.stack([field[..., 0], field[..., 1]], -1, dtype="<f4")
+    return _HEADER.pack(_TAG, field.shape[1], field.shape[0]) + planes.tobytes()
+
+
+def _read_kitti(path: Path) -> np.ndarray:
+    import av
+
+    try:
+        with path.open("rb") as file, av.open(file, "r") as container:
+            frame = next(container.decode(video=0))
+    except (av.FFmpegError, StopIteration, IndexError) as error:
+        raise UserError(f"{path} cannot be read as a PNG file") from error
+    if not frame.format.name.startswith("rgb48"):
+        raise UserError(f"{path} is a picture, not KITTI flow, which has three 16-bit channels")
+    pixels = frame.to_ndarray().astype(np.float32)
+    return np.where(pixels[..., 2:] > 0, (pixels[..., :2] - _KITTI_ZERO) / _KITTI_STEPS, np.nan)
+
+
+def _kitti_bytes(field: np.ndarray) -> bytes:
+    import av
+
+    known = np.isfinite(field).all(-1, keepdims=True)
+    steps = np.where(known, np.round(field * _KITTI_STEPS) + _KITTI_ZERO, 0)
+    if steps.min() < 0 or steps.max() >= 2**16:
+        raise UserError("KITTI's format cannot hold motion of 512 px or more; use .flo")
+    pixels = np.concatenate([steps, known], -1).astype(np.uint16, order="C")
+    encoder = av.CodecContext.create("png", "w")
+    encoder.height, encoder.width, encoder.pix_fmt = *pixels.shape[:2], "rgb48be"
+    packets = encoder.encode(av.VideoFrame.from_ndarray(pixels, format="rgb48be"))
+    return b"".join(map(bytes, [*packets, *encoder.encode(None)]))

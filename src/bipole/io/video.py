@@ -1,0 +1,150 @@
+"""Frames from videos, folders and arrays, one at a time, and videos written the same way."""
+
+from collections.abc import Iterable, Iterator, Sized
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from bipole.errors import UserError
+from bipole.io.images import ImageLike, as_image, list_images
+
+VideoLike = str | Path | Iterable[ImageLike]
+
+DEFAULT_RATE = 25.0
+"""Frames per second where the source has no clock."""
+
+
+class Frame(NamedTuple):
+    """A `(1, C, H, W)` picture, and its time in milliseconds since the first."""
+
+    image: Tensor
+    time: float
+
+
+class Clip:
+    """A video file, a folder of frames, an array with time first, or any iterable of images.
+
+    Iterating yields upright frames of one size. `count` is their number, or for some video files
+    an estimate; it is None if unknown. `paths` are the files that will be read.
+    """
+
+    def __init__(self, source: VideoLike, rate: float = DEFAULT_RATE) -> None:
+        if not 0 < rate < np.inf:
+            raise UserError(f"the frame rate must be above 0, not {rate}")
+        self._interval = 1000 / rate
+        self._video: Path | None = None
+        if isinstance(source, str | Path):
+            path = Path(source).expanduser()
+            source = list_images(path)
+            self._video = None if path.is_dir() else path
+        if isinstance(source, np.ndarray | Tensor):
+            source = source[0] if source.ndim == 5 and len(source) == 1 else source
+            if source.ndim not in (3, 4) or (source.ndim == 3 and source.shape[-1] == 3):
+                raise UserError(f"shape {tuple(source.shape)} is not one clip with time first")
+        self._images: Iterable[ImageLike] = source
+        listed = source if isinstance(source, list | tuple) else ()
+        self.paths = [Path(item) for item in listed if isinstance(item, str | Path)]
+        self.count = len(source) if isinstance(source, Sized) else None
+        if self._video:
+            self.count = _count_frames(self._video)
+
+    def __iter__(self) -> Iterator[Frame]:
+        size = None
+        for name, frame in self._decode(self._video) if self._video else self._load():
+            height, width = frame.image.shape[-2:]
+            size = size or (width, height)
+            if len(frame.image) != 1:
+                raise UserError(f"{name} is a batch of {len(frame.image)} images; give one")
+            if (width, height) != size:
+                raise UserError(
+                    f"{name} is {width} x {height}, but the first frame is {size[0]} x {size[1]}"
+                )
+            yield frame
+
+    def _load(self) -> Iterator[tuple[str, Frame]]:
+        for index, image in enumerate(self._images):
+            name = str(image) if isinstance(image, str | Path) else f"frame {index}"
+            yield name, Frame(as_image(image), index * self._interval)
+
+    def _decode(self, path: Path) -> Iterator[tuple[str, Frame]]:
+        origin, time = None, -self._interval
+        with _opened(path) as (container, stream):
+            for index, frame in enumerate(container.decode(stream)):
+                stamp = None if frame.time is None else 1000 * frame.time
+                if stamp is None or origin is None or stamp - origin <= time:
+                    time += self._interval  # Raw streams have no clock, and joined ones restart it.
+                    origin = None if stamp is None else stamp - time
+                else:
+                    time = stamp - origin
+                yield f"frame {index} of {path}", Frame(as_image(_upright(frame)), time)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
+    """A file's container and first video stream. A playlist may not lead to other sources."""
+    import av
+
+    try:
+        with (
+            path.open("rb") as file,
+            av.open(file, "r", options={"protocol_whitelist": "none"}) as container,
+        ):
+            if not container.streams.video:
+                raise UserError(f"{path} holds no video")
+            yield container, container.streams.video[0]
+    except av.FFmpegError as error:
+        raise UserError(f"{path} cannot be read as a video: {error.strerror}") from error
+
+
+def _count_frames(path: Path) -> int | None:
+    with _opened(path) as (container, stream):
+        seconds = (container.duration or 0) / 1e6
+        return stream.frames or round(seconds * (stream.average_rate or 0)) or None
+
+
+def _upright(frame: Any) -> NDArray[Any]:
+    deep = frame.format.components[0].bits > 8
+    pixels = frame.to_ndarray(format="rgb48le" if deep else "rgb24")
+    return np.rot90(pixels, round(frame.rotation / 90))
+
+
+class VideoWriter:
+    """A context manager that encodes `(H, W, 3)` uint8 pictures as H.264, each at its own time."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._stream: Any = None
+        self._tick = -1
+
+    def __enter__(self) -> Self:
+        import av
+
+        self._container = av.open(str(self._path.absolute()), "w")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._container:
+            if self._stream is not None:
+                self._container.mux(self._stream.encode(None))
+
+    def write(self, pixels: NDArray[np.uint8], time: float) -> None:
+        """Add a picture at `time` milliseconds. An odd height or width gains one row or column."""
+        import av
+
+        pixels = np.pad(pixels, [(0, n % 2) for n in pixels.shape[:2]] + [(0, 0)], "edge")
+        clock = Fraction(1, 1000)
+        if self._stream is None:
+            options = {"crf": "18", "preset": "veryfast", "tune": "zerolatency"}
+            self._stream = self._container.add_stream("libx264", round(DEFAULT_RATE), options)
+            self._stream.height, self._stream.width = pixels.shape[:2]
+            self._stream.pix_fmt = "yuv420p"
+            self._stream.time_base = self._stream.codec_context.time_base = clock
+        frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
+        self._tick = max(self._tick + 1, round(time))
+        frame.pts, frame.time_base = self._tick, clock
+        self._container.mux(self._stream.encode(frame))
