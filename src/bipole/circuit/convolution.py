@@ -96,7 +96,12 @@ def _by_fft(padded: Tensor, kernel: Tensor) -> Tensor:
     size = [next_fast_len(n, real=True) for n in padded.shape[-2:]]
     sheet = torch.fft.rfft2(padded, size)
     field = _spectrum(kernel, size)
-    product = sheet * field if kernel.ndim == 3 else torch.einsum("bihw,oihw->bohw", sheet, field)
+    if kernel.ndim == 3:
+        product = sheet * field
+    else:
+        product = sheet[:, :1] * field[:, 0]
+        for channel in range(1, sheet.shape[1]):
+            product.addcmul_(sheet[:, channel, None], field[:, channel])
     height, width = (n - k + 1 for n, k in zip(padded.shape[-2:], kernel.shape[-2:], strict=True))
     return torch.fft.irfft2(product, size)[..., :height, :width]
 

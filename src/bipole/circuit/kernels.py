@@ -132,22 +132,28 @@ def gabor(
 
 
 def bipole_lobes(
-    orientations: int, reach: float, spread: float = 12.0, tuning: float | None = None
+    orientations: int,
+    reach: float,
+    spread: float = 12.0,
+    tuning: float | None = None,
+    gap: float = 0.5,
 ) -> Tensor:
     """One lobe per orientation for `Bipole`: a wedge of SD ``spread`` degrees and ``reach`` pixels.
 
-    With ``tuning`` (an SD in degrees) the lobe spans orientations too, and at each place prefers
-    the one that continues the cell's own on a circular arc.
+    It begins ``gap`` pixels from the cell. With ``tuning`` (an SD in degrees) it spans orientations
+    too, and at each place prefers the one that continues the cell's own on a circular arc.
+    The others inhibit, so clutter of all orientations adds up to nothing.
     """
     along, across = oriented_grid(orientations, 2.5 * reach)
     distance, bearing = torch.hypot(along, across), torch.atan2(across, along)
     width = 0.5 + distance * math.radians(spread)
     lobes = torch.exp(-0.5 * ((distance / reach) ** 2 + (across / width) ** 2)) / width
-    lobes = lobes * (along - 0.5).clamp(0, 1)
+    lobes = lobes * (along - gap).clamp(0, 1)
     lobes = lobes / lobes.sum((1, 2), keepdim=True)
     if tuning is None:
         return lobes
     own = torch.arange(orientations) * math.pi / orientations
     turn = own[None, :, None, None] - own[:, None, None, None] - 2 * bearing[:, None]
     misfit = (turn + math.pi / 2) % math.pi - math.pi / 2
-    return lobes[:, None] * torch.exp(-0.5 * (misfit / math.radians(tuning)) ** 2)
+    fit = torch.exp(-0.5 * (misfit / math.radians(tuning)) ** 2)
+    return lobes[:, None] * (fit - fit.mean(1, keepdim=True))

@@ -1,0 +1,26 @@
+"""Mosaics of textures with known regions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+
+def mosaic(
+    tiles: Sequence[NDArray[Any]], regions: int, seed: int, size: int = 384
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """An image of ``regions`` different ``(H, W)`` tiles with wavy borders, and its labels."""
+    random = np.random.default_rng(seed)
+    layouts = random.uniform(0.1, 0.9, (8, regions, 2)) * size
+    gaps = np.linalg.norm(layouts[:, :, None] - layouts[:, None], axis=-1) + size * np.eye(regions)
+    centres = layouts[gaps.min((1, 2)).argmax()]
+    waves = ndimage.gaussian_filter(random.normal(size=(2, size, size)), size / 12, axes=(1, 2))
+    places = np.mgrid[:size, :size] + waves * size / 30 / waves.std()
+    labels = np.linalg.norm(places - centres[:, :, None, None], axis=1).argmin(0)
+    crops = []
+    for index in random.permutation(len(tiles))[:regions]:
+        top, left = (random.integers(n - size + 1) for n in tiles[index].shape)
+        crops.append(tiles[index][top : top + size, left : left + size])
+    return np.choose(labels, crops), labels
