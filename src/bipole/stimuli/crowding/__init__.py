@@ -1,0 +1,1 @@
+"""Verniers and their flankers."""
