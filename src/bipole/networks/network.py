@@ -1,0 +1,115 @@
+"""A frozen network as the experiments see it: images in, features of chosen layers out."""
+
+import copy
+import hashlib
+from collections.abc import Callable, Collection, Sequence
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from bipole.errors import UserError, unknown
+from bipole.networks.probing import Size, default_layers, find_input, find_layers
+from bipole.networks.taps import tap
+from bipole.networks.tuning import has_bfloat16, tune
+
+T = TypeVar("T")
+PRECISIONS = ("auto", "float32", "bfloat16")
+
+
+class Network:
+    """`module`, probed on a canvas of about `canvas`, behind an optional `front` end.
+
+    Images have strokes of 1 on a background of 0. A module with a `pretrained_cfg` gets them
+    divided by the SD given there, so the background is its training set's mean colour, as it nearly
+    was under the paper's z-scoring. The scaling is the same for every image.
+    """
+
+    def __init__(
+        self,
+        module: nn.Module,
+        canvas: Size,
+        layers: Sequence[str] = (),
+        *,
+        front: nn.Module | None = None,
+        exact_canvas: bool = False,
+    ) -> None:
+        self.module, self.front = module, front
+        self.channels, self.canvas = find_input(module, canvas, exact_canvas)
+        self.available = find_layers(module, self.channels, self.canvas)
+        for name in layers:
+            if name not in self.available:
+                raise unknown("layer", name, self.available)
+        names = layers or default_layers(module, self.available)
+        self.layers = {name: layer for name, layer in self.available.items() if name in names}
+        self.dtype = torch.float32
+        self._cast: Callable[[Tensor], Tensor] = lambda images: images
+        deviation = getattr(module, "pretrained_cfg", {}).get("std", [1.0])
+        self._scaling = torch.tensor(deviation)[: self.channels, None, None]
+
+    def prepare(self, sample: Tensor, precision: str = "auto") -> str:
+        """Move to the device of `sample`, tune on those images, and return a fingerprint.
+
+        The fingerprint covers the weights, the modules' settings, the precision and what the
+        network makes of `sample`, so that an edit to its code shows too.
+        """
+        if precision not in PRECISIONS:
+            raise unknown("precision", precision, PRECISIONS)
+        digest = hashlib.sha256()
+        for part in filter(None, (self.front, self.module)):
+            _describe(part, digest.update)
+        self.module = _moved(self.module, sample.device)
+        self.front = self.front and _moved(self.front, sample.device)
+        self._scaling = self._scaling.to(sample.device)
+        summary = self.read(sample, self.layers, _summarise)
+        for name, values in summary.items():
+            if not all(map(torch.isfinite, values)):
+                raise UserError(f"layer {name} gives NaN or infinity on the stimuli")
+        self.signatures = {name: [f"{v:.3g}" for v in values] for name, values in summary.items()}
+        bfloat16 = precision == "bfloat16" or (precision == "auto" and has_bfloat16(sample.device))
+        self.module, self._cast = tune(self.module, self._input(sample), self.layers, bfloat16)
+        self.dtype = self._cast(sample).dtype
+        digest.update(f"{self.dtype} {self._scaling.tolist()}".encode())
+        return digest.hexdigest()
+
+    def read(
+        self, images: Tensor, layers: Collection[str], read: Callable[[str, Tensor], T]
+    ) -> dict[str, T]:
+        """Call `read` with each layer's (batch, positions, channels) features, in one pass."""
+        return tap(
+            self.module,
+            self._cast(self._input(images)),
+            lambda name, activity: read(name, self.available[name].features(activity)),
+            layers,
+        )
+
+    @torch.no_grad()
+    def _input(self, images: Tensor) -> Tensor:
+        return (self.front(images) if self.front else images) / self._scaling
+
+
+def _moved(module: nn.Module, device: torch.device) -> nn.Module:
+    """`module`, or off the CPU a copy that takes along the tensors kept as plain attributes."""
+    if device.type == "cpu":
+        return module
+    module = copy.deepcopy(module)
+    for part in module.modules():
+        own = vars(part)
+        own.update({name: v.to(device) for name, v in own.items() if isinstance(v, Tensor)})
+    return module.to(device)
+
+
+def _describe(module: nn.Module, update: Callable[[bytes], None]) -> None:
+    for name, part in module.named_modules():
+        plain = {k: v for k, v in vars(part).items() if isinstance(v, int | float | str)}
+        update(f"{name} {type(part).__name__} {part.extra_repr()} {plain}".encode())
+    for tensor in (*module.parameters(), *module.buffers()):
+        update(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy().tobytes())
+
+
+def _summarise(_: str, features: Tensor) -> list[Tensor]:
+    """The mean, the spread, and two sums that depend on each image's and each value's place."""
+    values = features.double().flatten(1)
+    ramp = torch.arange(values.shape[1], device=values.device).double()
+    varying = values - values.mean(0)
+    return [values.mean(), values.std(), (varying @ ramp.sin()).norm(), varying[0].norm()]

@@ -1,0 +1,161 @@
+"""What a network takes and what its layers give, found by running it."""
+
+import math
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from bipole.errors import UserError
+from bipole.networks.taps import OUTPUT, module_of, submodules, tap
+
+Size = tuple[int, int]
+MAX_DEFAULT_LAYERS = 16
+BLOCK = re.compile(r"Block|Bottleneck|Residual|EncoderLayer|MBConv|SeparableConv|Inception|Fire")
+ACTIVATION = re.compile(r"ELU|ReLU|SiLU|Tanh|Sigmoid|Mish|[Ss]wish|Softplus")
+CONTAINERS = (nn.Sequential, nn.ModuleList)
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Which axes of a layer's activity are the batch and the channels. The rest are positions."""
+
+    name: str
+    batch_axis: int
+    channel_axis: int | None
+    positions: int
+    channels: int
+
+    def features(self, activity: Tensor) -> Tensor:
+        """The activity as (batch, positions, channels)."""
+        if self.channel_axis is not None:
+            activity = activity.movedim((self.batch_axis, self.channel_axis), (0, -1))
+        return activity.reshape(-1, self.positions, self.channels)
+
+
+def _noise(count: int, channels: int, size: Size) -> Tensor:
+    return torch.rand(count, channels, *size, generator=torch.Generator().manual_seed(count))
+
+
+def _declared_sizes(network: nn.Module) -> Iterator[Size]:
+    config = getattr(network, "pretrained_cfg", {})
+    values = [config.get("input_size")] if config.get("fixed_input_size") else []
+    names = ("input_size", "input_shape", "image_size", "img_size")
+    values += [getattr(network, name, None) for name in names]
+    for value in values:
+        if isinstance(value, int):
+            yield value, value
+        elif isinstance(value, tuple | list) and len(value) >= 2:
+            yield value[-2], value[-1]
+
+
+def find_input(network: nn.Module, wanted: Size, exact: bool = False) -> tuple[int, Size]:
+    """The channels and size that `network` accepts: `wanted`, or else one that it insists on."""
+    height, width = wanted
+    sizes = [wanted]
+    if not exact:
+        sizes += [(n * math.ceil(height / n), n * math.ceil(width / n)) for n in (16, 32, 14)]
+        sizes += _declared_sizes(network)
+        sizes += [(n, n) for n in (224, 227, 256, 128, 160, 192, 240, 299, 320, 384, 96, 64, 32)]
+        sizes += product(range(64, 257, 32), range(64, 257, 32))
+    failures = []
+    for size, channels in product(dict.fromkeys(sizes), (3, 1)):
+        try:
+            with torch.no_grad():
+                network(_noise(2, channels, size))
+        except Exception as error:  # Models refuse a size in any way that their authors chose.
+            failures.append(error)
+        else:
+            return channels, size
+    raise UserError(
+        f"the model fails on images of {height} x {width} ({type(failures[0]).__name__}: "
+        f"{failures[0]}); if it needs another size, give it as --canvas HxW"
+    )
+
+
+def _axis_spreads(_: str, activity: Tensor) -> tuple[torch.Size, list[float]]:
+    """The shape, and how much the mean activity varies along each axis."""
+    means = (activity.movedim(a, 0).reshape(n, -1).mean(1) for a, n in enumerate(activity.shape))
+    return activity.shape, [float(mean.var(correction=0)) for mean in means]
+
+
+def find_layers(network: nn.Module, channels: int, size: Size) -> dict[str, Layer]:
+    """Every layer that has a batch axis, in the order in which they run.
+
+    The batch axis is the one that grows with the batch. The channel axis does not grow with the
+    image; among several such axes, channels differ from each other more than places do on noise.
+    """
+    two = tap(network, _noise(2, channels, size), _axis_spreads)
+    three = tap(network, _noise(3, channels, size), lambda _, activity: activity.shape)
+    larger = {}
+    with suppress(Exception):  # A network of fixed input size.
+        bigger = _noise(2, channels, (2 * size[0], 2 * size[1]))[
+            :, :, : size[0] + 96, : size[1] + 96
+        ]
+        larger = tap(network, bigger.contiguous(), lambda _, activity: activity.shape)
+    layers = {}
+    for name, (shape, spreads) in two.items():
+        other = three.get(name, ())
+        grown = [axis for axis, (a, b) in enumerate(zip(shape, other, strict=False)) if a != b]
+        if len(grown) != 1 or 3 * shape[grown[0]] != 2 * other[grown[0]]:
+            continue
+        rest = [axis for axis in range(len(shape)) if axis != grown[0]]
+        if len(larger.get(name, ())) == len(shape):
+            rest = [axis for axis in rest if larger[name][axis] == shape[axis]] or rest
+        channel = _channel_axis(shape, rest, spreads, size)
+        count = 1 if channel is None else shape[channel]
+        layers[name] = Layer(name, grown[0], channel, shape.numel() // (2 * count), count)
+    return layers
+
+
+def _channel_axis(
+    shape: torch.Size, axes: list[int], spreads: list[float], size: Size
+) -> int | None:
+    if len(axes) == 3:  # A map: two neighbouring axes have the image's proportions.
+        fits = [
+            channel
+            for channel, (y, x) in ((axes[0], axes[1:]), (axes[2], axes[:2]))
+            if abs(shape[y] * size[1] - shape[x] * size[0]) <= 0.1 * shape[x] * size[0]
+        ]
+        axes = fits or axes
+    return max(axes, key=spreads.__getitem__, default=None)
+
+
+def default_layers(network: nn.Module, layers: dict[str, Layer]) -> list[str]:
+    """Up to 16 layers, evenly spread: residual or transformer blocks, else the non-linearities."""
+    modules = submodules(network)
+
+    def innermost(names: set[str]) -> list[str]:
+        inner = {name for name in names if not any(n.startswith(f"{name}.") for n in names)}
+        return [layer for layer in layers if module_of(layer) in inner]
+
+    composite = {n: m for n, m in modules.items() if any(True for _ in m.children())}
+    composite = {n: m for n, m in composite.items() if not isinstance(m, CONTAINERS)}
+    blocks = innermost({n for n, m in composite.items() if BLOCK.search(type(m).__name__)})
+    stacked = innermost(
+        {
+            n
+            for n in composite
+            if isinstance(network.get_submodule(n.rpartition(".")[0]), CONTAINERS)
+        }
+    )
+    activations = innermost({n for n, m in modules.items() if ACTIVATION.search(type(m).__name__)})
+    if len(blocks) > 1 or len(stacked) > 2:
+        chosen = blocks if len(blocks) > 1 else stacked
+    else:
+        chosen = activations or innermost(set(modules))
+        if OUTPUT in layers and not (chosen and _same_size(layers[chosen[-1]], layers[OUTPUT])):
+            chosen = list(dict.fromkeys([*chosen, OUTPUT]))
+    if not chosen:
+        raise UserError("no layer of the model returns a tensor with a batch axis")
+    picks = np.linspace(0, len(chosen) - 1, min(len(chosen), MAX_DEFAULT_LAYERS))
+    return [chosen[round(index)] for index in picks]
+
+
+def _same_size(a: Layer, b: Layer) -> bool:
+    return (a.positions, a.channels) == (b.positions, b.channels)
