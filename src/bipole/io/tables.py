@@ -1,10 +1,18 @@
 """CSV tables, as spreadsheets save and open them."""
 
+import csv
+import io
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from bipole.errors import UserError
+
+MAX_BYTES = 2_000_000
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -23,3 +31,94 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     for name in table.select_dtypes(exclude="number"):
         table[name] = table[name].astype(object).map(_inert)
     table.rename(columns=_inert).to_csv(path, index=False, lineterminator="\n")
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    """A table that `write_table` wrote. Names stay text, also those like `1` or `NA`."""
+    names = dict.fromkeys(("model", "layer", "config", "better", "worse", "experiment"), str)
+    return pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
+
+
+def read_text(path: Path) -> str:
+    """A small UTF-8 file that a person wrote, with or without a byte-order mark."""
+    if not path.is_file():
+        raise UserError(f"{path} does not exist")
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{path} is larger than {MAX_BYTES // 10**6} MB")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not UTF-8 text; save it as UTF-8 (CSV UTF-8)") from error
+
+
+@dataclass(frozen=True)
+class Row:
+    """A table's row: `place` names it in messages, and a column that is absent reads as empty."""
+
+    place: str
+    cells: Mapping[str, str]
+    delimiter: str
+
+    def __getitem__(self, column: str) -> str:
+        return self.cells.get(column, "")
+
+    def number(self, column: str) -> float:
+        """A cell with a decimal point or comma, unless that could be a thousands separator."""
+        text = self[column]
+        grouping = "[.,]" if self.delimiter == ";" else ","
+        if re.fullmatch(rf"[1-9]\d{{0,2}}{grouping}\d{{3}}", text):
+            raise UserError(
+                f"{self.place}: {text} could be a decimal or thousands; "
+                "drop the separator, or add a fourth decimal"
+            )
+        try:
+            return float(text.replace(",", "."))
+        except ValueError as error:
+            raise UserError(f"{self.place}: {column} {text!r} is not a plain number") from error
+
+
+def read_rows(path: Path, required: Mapping[str, str], optional: Sequence[str] = ()) -> list[Row]:
+    """The rows under the header, which is the first line that has every required column.
+
+    `required` maps each column's name to a pattern for its headings. Commas, semicolons and tabs
+    may separate cells. Case in headings, spaces around cells and blank rows do not matter.
+    """
+    text = read_text(path)
+    patterns = {**required, **{name: name for name in optional}}
+    for delimiter in ",;\t":
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        try:
+            lines = [(reader.line_num, [" ".join(c.split()) for c in cells]) for cells in reader]
+        except csv.Error as error:
+            raise UserError(f"{path}, row {reader.line_num}: {error}") from error
+        for index, (_, header) in enumerate(lines):
+            columns = {
+                name: [i for i, cell in enumerate(header) if re.fullmatch(pattern, cell.lower())]
+                for name, pattern in patterns.items()
+            }
+            if all(columns[name] for name in required):
+                return _rows(path, header, columns, lines[index + 1 :], delimiter)
+    raise UserError(f"{path} needs a header with the columns {', '.join(required)}")
+
+
+def _rows(
+    path: Path,
+    header: list[str],
+    columns: Mapping[str, list[int]],
+    lines: Sequence[tuple[int, list[str]]],
+    delimiter: str,
+) -> list[Row]:
+    for name, found in columns.items():
+        if len(found) > 1:
+            raise UserError(f"{path} has {len(found)} columns that could be {name}; keep one")
+    rows = []
+    for number, cells in lines:
+        if any(cells[len(header) :]):
+            raise UserError(f"{path}, row {number} has more cells than the header")
+        named = {name: at[0] for name, at in columns.items() if at and at[0] < len(cells)}
+        if any(cells) and cells != header:
+            values = {name: cells[at] for name, at in named.items()}
+            rows.append(Row(f"{path}, row {number}", values, delimiter))
+    if not rows:
+        raise UserError(f"{path} has no rows under its header")
+    return rows

@@ -1,0 +1,71 @@
+"""Trained decoders and the checkpoints of long runs, kept between runs."""
+
+import hashlib
+import io
+import os
+import pickle
+import time
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from bipole import __version__
+from bipole.io.atomic import atomic
+
+FORMAT = 1
+CHECKPOINT_SECONDS = 30.0
+
+
+def cache_key(*parts: object) -> str:
+    """A file name for whatever is fixed by `parts`, which must have faithful reprs."""
+    return hashlib.sha256(repr((FORMAT, __version__, parts)).encode()).hexdigest()[:32]
+
+
+class Cache:
+    """A folder of entries that are replaced whole, so that runs may share it.
+
+    It is `$BIPOLE_CACHE`, or else `bipole` in the user's cache folder. Deleting it loses only time.
+    """
+
+    def __init__(self) -> None:
+        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        self.root = Path(os.environ.get("BIPOLE_CACHE") or home / "bipole")
+
+    def load(self, key: str) -> Any:
+        """The entry, on the CPU, or None if it is missing or damaged."""
+        try:
+            with (self.root / f"{key}.pt").open("rb") as file:
+                if zipfile.ZipFile(file).testzip():  # torch does not check the sums itself.
+                    return None
+                file.seek(0)
+                return torch.load(file, map_location="cpu", weights_only=True)
+        except (FileNotFoundError, zipfile.BadZipFile, RuntimeError, pickle.UnpicklingError):
+            return None
+
+    def save(self, key: str, entry: Any) -> None:
+        """Store tensors and plain values."""
+        buffer = io.BytesIO()
+        torch.save(entry, buffer)
+        with atomic(self.root / f"{key}.pt") as draft:
+            draft.write_bytes(buffer.getbuffer())
+
+    def drop(self, key: str) -> None:
+        """Forget an entry."""
+        (self.root / f"{key}.pt").unlink(missing_ok=True)
+
+
+class Checkpoints:
+    """Says when to save: now and then, and never so often that it takes a twentieth of the time."""
+
+    def __init__(self) -> None:
+        self._due = time.monotonic() + CHECKPOINT_SECONDS
+
+    def offer(self, save: Callable[[], None]) -> None:
+        """Call `save` if it is time."""
+        if (start := time.monotonic()) >= self._due:
+            save()
+            end = time.monotonic()
+            self._due = end + max(CHECKPOINT_SECONDS, 20 * (end - start))

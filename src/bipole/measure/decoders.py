@@ -1,0 +1,118 @@
+"""Read-outs of the vernier's side from a layer's (batch, positions, channels) features.
+
+Each holds several repeats, which differ in their initial weights, and returns (batch, repeats)
+margins: the logit for "right" less that for "left".
+"""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+def _initial(seeds: Sequence[int], inputs: int, hidden: int) -> tuple[nn.Parameter, nn.Parameter]:
+    """Hidden and output weights. Each repeat draws from its own seed, whatever its company."""
+    first, second = torch.empty(len(seeds), hidden, inputs), torch.empty(len(seeds), 2, hidden)
+    for seed, *weights in zip(seeds, first, second, strict=True):
+        generator = torch.Generator().manual_seed(seed)
+        for weight in weights:
+            weight.uniform_(-1, 1, generator=generator).div_(weight.shape[1] ** 0.5)
+    return nn.Parameter(first), nn.Parameter(second)
+
+
+class Decoder(nn.Module):
+    """One ELU hidden layer and two outputs. Subclasses say what drives the hidden units."""
+
+    compact: ClassVar[bool]
+    """Whether the size is independent of the number of positions, so that repeats fit together."""
+
+    @classmethod
+    def inputs(cls, positions: int, channels: int) -> int:
+        """The weights of one hidden unit."""
+        return channels if cls.compact else positions * channels
+
+    def __init__(self, positions: int, channels: int, hidden: int, seeds: Sequence[int]) -> None:
+        super().__init__()
+        self.weight, self.output = _initial(seeds, self.inputs(positions, channels), hidden)
+        self.bias = nn.Parameter(torch.zeros(len(seeds), hidden))
+        self.output_bias = nn.Parameter(torch.zeros(len(seeds), 2))
+
+    def drive(self, features: Tensor) -> Tensor:
+        """The hidden units' input, (batch, repeats, hidden)."""
+        raise NotImplementedError
+
+    def forward(self, features: Tensor) -> Tensor:
+        hidden = functional.elu(self.drive(features) + self.bias)
+        logits = (hidden[:, :, None] * self.output).sum(-1) + self.output_bias
+        return logits[..., 1] - logits[..., 0]
+
+
+class ShiftInvariantDecoder(Decoder):
+    """The same hidden units at every position, each reporting its strongest response.
+
+    Channels are standardised by fixed statistics, taken from the first training batch.
+    """
+
+    compact = True
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, positions: int, channels: int, hidden: int, seeds: Sequence[int]) -> None:
+        super().__init__(positions, channels, hidden, seeds)
+        self.register_buffer("mean", torch.zeros(channels))
+        self.register_buffer("scale", torch.full((channels,), torch.nan))
+
+    def drive(self, features: Tensor) -> Tensor:
+        if self.training and self.scale[0].isnan():
+            variance, self.mean = torch.var_mean(features.float(), (0, 1), correction=0)
+            # The floor keeps a channel that is nearly silent here from being amplified later.
+            self.scale = (variance + 1e-2 * variance.mean() + 1e-12).rsqrt()
+        weight = self.weight.flatten(0, 1) * self.scale
+        return _Peak.apply(features, weight, self.mean).unflatten(1, self.bias.shape)
+
+
+class _Peak(torch.autograd.Function):
+    """The maximum over positions of (features - mean) @ weight.T.
+
+    Only the winning position has a gradient, so the backward pass sums those rows of `features`
+    where autograd would multiply whole maps.
+    """
+
+    @staticmethod
+    def forward(context: Any, features: Tensor, weight: Tensor, mean: Tensor) -> Tensor:
+        rounded = weight.to(features.dtype)
+        responses = functional.linear(features, rounded, -(rounded.float() @ mean).to(rounded))
+        if not any(context.needs_input_grad):
+            return responses.amax(1).float()
+        peak, place = functional.adaptive_max_pool2d_with_indices(responses.mT[:, :, None], 1)
+        context.save_for_backward(features, place.flatten(1), mean)
+        return peak.flatten(1).float()
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor, None]:
+        features, place, mean = context.saved_tensors
+        rows = place + features.shape[1] * torch.arange(len(place), device=place.device)[:, None]
+        summed = functional.embedding_bag(
+            rows.T.contiguous(),
+            features.flatten(0, 1).float(),
+            per_sample_weights=gradient.T.contiguous(),
+            mode="sum",
+        )
+        return None, summed - gradient.sum(0)[:, None] * mean, None
+
+
+class PaperDecoder(Decoder):
+    """Doerig et al.'s decoder: flatten, batch norm, and a weight for every position apart."""
+
+    compact = False
+
+    def __init__(self, positions: int, channels: int, hidden: int, seeds: Sequence[int]) -> None:
+        super().__init__(positions, channels, hidden, seeds)
+        self.norms = nn.ModuleList(nn.BatchNorm1d(positions * channels) for _ in seeds)
+
+    def drive(self, features: Tensor) -> Tensor:
+        flat = features.flatten(1).float()
+        drives = zip(self.norms, self.weight.unbind(), strict=True)
+        return torch.stack([functional.linear(norm(flat), w) for norm, w in drives], dim=1)

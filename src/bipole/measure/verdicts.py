@@ -1,0 +1,105 @@
+"""From responses to verdicts. A layer's responses map each display to (repeats, trials) hits."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bipole.measure.intervals import CHANCE, Estimate, accuracy, mean_difference
+
+Responses = Mapping[str, NDArray[Any]]
+Contrast = Sequence[tuple[str, str]]  # Pairs of displays: the first less the second.
+
+DECODABLE = 0.75  # The accuracy on the lone vernier that a layer needs.
+EFFECT = 0.05  # The smallest change in accuracy that counts as crowding or uncrowding.
+HEADLINE = 0.7  # The one-square accuracy of an ideal headline layer: crowded, off the floor.
+
+
+def decodable(lone: NDArray[Any]) -> bool:
+    """Whether the lone vernier is read well enough for a loss to show."""
+    found = accuracy(lone)
+    return found.value >= DECODABLE and found.low > CHANCE
+
+
+def above_chance(correct: NDArray[Any]) -> bool:
+    """Whether accuracy is reliably above one half."""
+    return accuracy(correct).low > CHANCE
+
+
+def _floored(correct: NDArray[Any]) -> NDArray[Any]:
+    """Accuracy below chance counts as chance: a return from there to chance is no gain."""
+    return correct + max(CHANCE - correct.mean(), 0.0)
+
+
+def pooled(responses: Responses, contrast: Contrast, alpha: float = 0.05) -> Estimate:
+    """The mean difference over the pairs of `contrast`, taken trial by trial."""
+    differences = [_floored(responses[a]) - _floored(responses[b]) for a, b in contrast]
+    return mean_difference(np.mean(differences, axis=0), alpha)
+
+
+def _call(effect: Estimate) -> str:
+    if effect.low > 0 and effect.value >= EFFECT:
+        return "present"
+    return "absent" if effect.high < EFFECT else "inconclusive"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A layer's calls, each `present`, `absent`, `inconclusive` or `untestable`."""
+
+    decodable: bool
+    crowding: str = "untestable"
+    uncrowding: str = "untestable"
+
+
+def judge(
+    responses: Responses, crowding: Contrast, uncrowding: Contrast, alpha: float = 0.05
+) -> Verdict:
+    """Call crowding and uncrowding from their contrasts. The first is of lone verniers with others.
+
+    Uncrowding is untestable without crowding to be released from, and where every flanked display
+    is at chance, since no effect of configuration can show there.
+    """
+    if not all(decodable(responses[lone]) for lone in {a for a, _ in crowding} or {"vernier"}):
+        return Verdict(False)
+    if not crowding:
+        return Verdict(True)
+    loss = pooled(responses, crowding, alpha)
+    if not uncrowding:
+        return Verdict(True, _call(loss))
+    gain = pooled(responses, uncrowding, alpha)
+    sides = zip(*uncrowding, strict=True)
+    off_floor = (
+        mean_difference(np.mean([responses[name] for name in side], axis=0) - CHANCE).low > 0
+        or any(accuracy(responses[name], alpha / len(side)).low > CHANCE for name in side)
+        for side in sides
+    )
+    testable = _call(gain) == "present" or (_call(loss) != "absent" and any(off_floor))
+    return Verdict(True, _call(loss), _call(gain) if testable else "untestable")
+
+
+def choose_headline(probes: Mapping[str, tuple[NDArray[Any], NDArray[Any]]]) -> str:
+    """The layer that best reads the lone vernier and is crowded by one square, yet off the floor.
+
+    `probes` gives each layer's responses to those two displays, on trials of their own.
+    """
+
+    def rank(layer: str) -> tuple[bool, bool, float]:
+        lone, square = probes[layer]
+        suitable = above_chance(square) and mean_difference(1.0 * lone - square).low > 0
+        distance = abs(square.mean() - HEADLINE) + 2 * (1 - lone.mean())
+        return not decodable(lone), not suitable, distance
+
+    return min(probes, key=rank)
+
+
+def score_pair(lone: NDArray[Any], better: NDArray[Any], worse: NDArray[Any]) -> str:
+    """How a layer orders two displays, the first of which people find easier."""
+    if not decodable(lone) or not (above_chance(better) or above_chance(worse)):
+        return "untestable"
+    difference = mean_difference(1.0 * better - worse)
+    if difference.low > 0 and above_chance(better):
+        return "reproduced"
+    return "reversed" if difference.high < 0 and above_chance(worse) else "tied"
