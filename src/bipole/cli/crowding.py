@@ -1,5 +1,157 @@
-"""`bipole crowding`."""
+"""`bipole crowding`, `occlusion`, `stimuli`, `sweep` and `list`."""
 
-from typer import Typer
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, BadParameter, Context, Exit, Option, Typer, echo
+
+import bipole
+from bipole.cli.options import RESULTS, Device, Lesions, Out, Seed
 
 commands = Typer()
+
+MODEL = "resnet50, alexnet, timm:NAME, torchvision:NAME or file.py:function; grouping+ may lead."
+CONFIGS = "shapes, paper, gestalts, lines, all, or a CSV file with the columns name,flankers."
+
+Configs = Annotated[str, Option(metavar="SET_OR_FILE", help=CONFIGS)]
+Layers = Annotated[str | None, Option(metavar="A,B", help="Default: up to 16 blocks.")]
+Repeats = Annotated[int, Option(help="Decoders per layer.")]
+Protocol = Annotated[str, Option(metavar="fast|paper", help="The paper's takes days on a CPU.")]
+Weights = Annotated[Path | None, Option(metavar="FILE", help="A checkpoint for the model.")]
+Images = Annotated[int | None, Option(help="The most training images.")]
+LearningRate = Annotated[float | None, Option(help="The decoders' learning rate.")]
+Canvas = Annotated[str | None, Option(metavar="HxW", help="Default: the smallest that fits.")]
+Precision = Annotated[str, Option(metavar="auto|float32|bfloat16", help="The network's numbers.")]
+Memory = Annotated[float | None, Option(metavar="GB", help="For decoders. Default: half of all.")]
+Cell = Annotated[int, Option(help="Each shape's cell, in pixels.")]
+Spacing = Annotated[int, Option(help="The gap between cells, in pixels.")]
+Stroke = Annotated[float, Option(help="Line width, in pixels.")]
+Noise = Annotated[float, Option(help="The noise's SD, on strokes of 1.")]
+Jitter = Annotated[int, Option(help="How far each outer shape may move, in pixels.")]
+Offsets = Annotated[str | None, Option(metavar="2,3", help="Vernier offsets; fractions work.")]
+
+
+def _arguments(context: Context) -> dict[str, Any]:
+    """The command's options, which have the names that its task takes, with their lists parsed."""
+    given = dict(context.params)
+    for name, separator, kind in (("canvas", "x", int), ("offsets", ",", float)):
+        if given.get(name) is not None:
+            try:
+                given[name] = tuple(map(kind, given[name].lower().split(separator)))
+            except ValueError as error:
+                raise BadParameter(repr(given[name]), param_hint=f"--{name}") from error
+    return {name: value for name, value in given.items() if value not in (None, (), [])}
+
+
+def _finish(result: object, out: Path) -> None:
+    echo(result)
+    echo(f"Report: {out / 'report.html'}")
+
+
+@commands.command()
+def crowding(
+    context: Context,
+    models: Annotated[list[str] | None, Argument(metavar="[MODEL]...", help=MODEL)] = None,
+    configs: Configs = "shapes",
+    layers: Layers = None,
+    trials: Annotated[int | None, Option(help="Per display. Default: 256; paper: 6400.")] = None,
+    repeats: Repeats = 5,
+    protocol: Protocol = "fast",
+    thresholds: Annotated[bool, Option("--thresholds", help="Fit 75% thresholds too.")] = False,
+    human: Annotated[Path | None, Option(metavar="CSV", help="Your name,threshold data.")] = None,
+    weights: Weights = None,
+    images: Images = None,
+    learning_rate: LearningRate = None,
+    canvas: Canvas = None,
+    precision: Precision = "auto",
+    memory: Memory = None,
+    cell: Cell = 18,
+    spacing: Spacing = 0,
+    stroke: Stroke = 1.0,
+    noise: Noise = 0.1,
+    jitter: Jitter = 0,
+    offsets: Offsets = None,
+    lesions: Lesions = None,
+    seed: Seed = 0,
+    device: Device = None,
+    out: Out = RESULTS / "crowding",
+) -> None:
+    """Test vision networks for crowding and uncrowding, against people."""
+    _finish(bipole.crowding(**_arguments(context)), out)
+
+
+@commands.command()
+def occlusion(
+    context: Context,
+    model: Annotated[str, Argument(metavar="MODEL", help=MODEL)],
+    configs: Annotated[
+        str, Option(metavar="SET_OR_FILE", help=f"main, further, {CONFIGS}")
+    ] = "main",
+    patch: Annotated[int, Option(help="The noise patch's side, in pixels.")] = 6,
+    stride: Annotated[int, Option(help="The patch's step, in pixels.")] = 1,
+    layers: Layers = None,
+    repeats: Repeats = 5,
+    protocol: Protocol = "fast",
+    weights: Weights = None,
+    images: Images = None,
+    learning_rate: LearningRate = None,
+    canvas: Canvas = None,
+    precision: Precision = "auto",
+    memory: Memory = None,
+    cell: Cell = 18,
+    spacing: Spacing = 0,
+    stroke: Stroke = 1.0,
+    noise: Noise = 0.1,
+    lesions: Lesions = None,
+    seed: Seed = 0,
+    device: Device = None,
+    out: Out = RESULTS / "occlusion",
+) -> None:
+    """Map which parts of a display a network's answers rest on."""
+    _finish(bipole.occlusion(**_arguments(context)), out)
+
+
+@commands.command()
+def sweep(
+    plan: Annotated[Path, Argument(metavar="PLAN.toml")],
+    slurm: Annotated[
+        bool | None, Option("--slurm/--local", help="Default: Slurm if the plan has [slurm].")
+    ] = None,
+    device: Device = None,
+    out: Out = RESULTS / "sweep",
+) -> None:
+    """Run an experiment over models, seeds and settings. A rerun does only what is missing."""
+    result = bipole.sweep(plan, out, slurm=slurm, device=device)
+    _finish(result, out)
+    raise Exit(1 if result.failed else 0)
+
+
+@commands.command()
+def stimuli(
+    context: Context,
+    configs: Configs = "shapes",
+    cell: Cell = 18,
+    spacing: Spacing = 0,
+    stroke: Stroke = 1.0,
+    noise: Noise = 0.1,
+    jitter: Jitter = 0,
+    offsets: Offsets = None,
+    seed: Seed = 0,
+    out: Out = RESULTS / "stimuli",
+) -> None:
+    """Save the crowding displays as pictures."""
+    from bipole.tasks.pictures import save_stimuli
+
+    echo(f"{len(save_stimuli(**_arguments(context)))} pictures in {out}")
+
+
+@commands.command("list")
+def list_names(
+    kind: Annotated[str, Argument(metavar="models|layers|experiments|configs")],
+    of: Annotated[str | None, Argument(metavar="[MODEL_OR_SET]")] = None,
+    weights: Weights = None,
+) -> None:
+    """List the models, a model's layers, the experiments or the configurations."""
+    from bipole.tasks.listing import listing
+
+    echo(listing(kind, of, weights))

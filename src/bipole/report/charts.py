@@ -21,10 +21,12 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def panels(rows: int, columns: int, size: tuple[float, float]) -> tuple[Figure, list[Axes]]:
-    """A figure of `size` inches per panel, whose panels share their vertical scale."""
+def panels(
+    rows: int, columns: int, size: tuple[float, float], share: bool = True
+) -> tuple[Figure, list[Axes]]:
+    """A figure of `size` inches per panel, whose panels may `share` their vertical scale."""
     figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
-    axes = list(figure.subplots(rows, columns, sharey=True, squeeze=False).flat)
+    axes = list(figure.subplots(rows, columns, sharey=share, squeeze=False).flat)
     for ax in axes:
         ax.spines[["top", "right"]].set_visible(False)
     return figure, axes

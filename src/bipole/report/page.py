@@ -4,7 +4,7 @@ import base64
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -36,7 +36,7 @@ class Folded:
     table: pd.DataFrame
 
 
-Block = str | pd.DataFrame | Picture | Folded
+Block: TypeAlias = str | pd.DataFrame | Picture | Folded
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def chart(caption: str, figure: Figure) -> Picture:
     """A figure as SVG, the same bytes each time."""
     buffer = io.BytesIO()
     with rc_context({"svg.hashsalt": "bipole"}):
-        figure.savefig(buffer, format="svg", metadata={"Date": None})
+        figure.savefig(buffer, format="svg", dpi=300, metadata={"Date": None})
     return Picture(caption, "image/svg+xml", buffer.getvalue())
 
 

@@ -1,0 +1,80 @@
+"""Occlusion beside plain loops: the same scores, and how much sooner."""
+
+import argparse
+import time
+
+import numpy as np
+import torch
+
+from bipole.experiments.crowding.design import Design
+from bipole.experiments.crowding.observer import Observer, Subject
+from bipole.experiments.crowding.occlusion import frozen_images, occlude, paper_stimuli
+from bipole.networks.zoo import load_module
+from bipole.stimuli.crowding.display import Stream
+
+
+@torch.no_grad()
+def plain_scores(subject, observer, configuration, corners, patch=6, share_layers=True):
+    """The paper's score, (layers, patches), from the untuned network and one image at a time."""
+    decoders = {r.layer.name: r.decoder for group in observer.trained() for r in group}
+    deviation = torch.tensor(getattr(subject.module, "pretrained_cfg", {}).get("std", [1.0]))
+
+    def one_pass(image, layers):
+        found = []
+        hooks = [
+            subject.module.get_submodule(name).register_forward_hook(
+                lambda _m, _i, out, name=name: found.append(decoders[name](out.flatten(2).mT)[0])
+            )
+            for name in layers
+        ]
+        subject.module(image[None] / deviation[:, None, None])
+        for hook in hooks:
+            hook.remove()
+        return found
+
+    def outputs(image):
+        passes = [decoders] if share_layers else [[name] for name in decoders]
+        right = torch.stack([m for layers in passes for m in one_pass(image, layers)]).sigmoid()
+        return torch.stack([1 - right, right], dim=-1)
+
+    scores = torch.zeros(len(decoders), len(corners))
+    inks, noises = frozen_images(observer, configuration)
+    for image, target in zip(inks + noises, torch.tensor([[1.0, -1], [-1, 1]]), strict=True):
+        original = outputs(image)
+        fresh = observer.display.noise(Stream.PATCH, 0, len(corners))
+        for index, (y, x) in enumerate(corners):
+            hidden, place = image.clone(), np.s_[:, y : y + patch, x : x + patch]
+            hidden[place] = fresh[index][place]
+            scores[:, index] += ((outputs(hidden) - original) @ target).mean(1) / 2
+    return scores.numpy()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", nargs="?", default="resnet50")
+    subject = Subject("model", load_module(parser.parse_args().model))
+    square = paper_stimuli()[1]
+    rates = {}
+    for precision in ("auto", "float32"):
+        # Time and agreement do not depend on how long the decoders have trained.
+        observer = Observer(subject, [square], Design(precision=precision, images=160))
+        list(observer.trained())
+        start = time.perf_counter()
+        found = occlude(observer, [square])[square.name]
+        images = 2 * sum(map(len, found.occluders.values()))
+        rates[f"bipole, {observer.network.dtype}"] = images / (time.perf_counter() - start)
+    corners = found.occluders["patch"].corners
+    for label, count, share in (("a pass per patch", 40, True), ("and per layer", 3, False)):
+        start = time.perf_counter()
+        plain = plain_scores(subject, observer, square, corners[:count], share_layers=share)
+        rates[f"plain loop, {label}"] = 2 * (count + 1) / (time.perf_counter() - start)
+        error = np.abs(plain - found.scores["patch"].probability[:, :count]).max()
+        print(f"largest difference from the plain loop, {label}: {error:.1e}")
+    for label, rate in rates.items():
+        print(
+            f"{label}: {rate:.1f} patches/s; default ÷ this {next(iter(rates.values())) / rate:.1f}"
+        )
+
+
+if __name__ == "__main__":
+    main()

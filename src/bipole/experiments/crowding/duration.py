@@ -1,0 +1,62 @@
+"""Duration: uncrowding takes time, because groups need recurrence to form."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from bipole.experiments.crowding.human import DURATIONS_MS, THRESHOLDS_BY_DURATION
+from bipole.experiments.crowding.observer import Observer, Subject
+from bipole.experiments.crowding.uncrowding import LAYER, design_for
+from bipole.experiments.effects import Effect, Experiment, Outcome, Plot, Settings
+from bipole.measure.intervals import mean_difference
+from bipole.models.grouping import Grouping, GroupingParameters
+from bipole.networks.zoo import load_module
+from bipole.stimuli.crowding.sets import named
+
+
+def run(settings: Settings) -> Outcome:
+    """Train behind the settled circuit, then cut its viewing time short. 20 ms is one pass."""
+    displays = named(*THRESHOLDS_BY_DURATION)
+    subject = Subject("grouping+resnet50", load_module("resnet50"), Grouping())
+    observer = Observer(subject, displays, design_for(settings))
+    durations = DURATIONS_MS if settings.full else (20, 80, 160, 320)
+    fronts = {ms: Grouping(replace(GroupingParameters(), duration=ms)) for ms in durations}
+    hits = {ms: observer.behind(front).respond(displays)[LAYER] for ms, front in fronts.items()}
+    lesioned = observer.behind(Grouping(lesions="feedback")).respond(displays[:1])[LAYER]
+    rows = [(ms, name, c.mean()) for ms, found in hits.items() for name, c in found.items()]
+    table = pd.DataFrame(rows, columns=["duration_ms", "flankers", "accuracy"])
+    people = pd.DataFrame(THRESHOLDS_BY_DURATION).assign(duration_ms=DURATIONS_MS)
+    people = people.melt("duration_ms", var_name="flankers", value_name="threshold_arcsec")
+
+    first, last = hits[durations[0]], hits[durations[-1]]
+    cuboids, lines = (1.0 * last[name] - first[name] for name in ("2_cuboids", "2_lines"))
+    control = mean_difference(1.0 * lesioned["2_cuboids"] - first["2_cuboids"])
+    effects = [
+        Effect(
+            "the settled circuit releases cuboids more than a single pass does, through feedback",
+            "a reliable gain, and none without feedback",
+            f"{cuboids.mean():+.2f}; without feedback {control.value:+.2f}",
+            mean_difference(cuboids).low > 0 and control.low <= 0,
+        ),
+        Effect(
+            "cuboids improve with time more than lines do",
+            "a reliably larger gain",
+            f"cuboids {cuboids.mean():+.2f}, lines {lines.mean():+.2f}",
+            mean_difference(cuboids - lines).low > 0,
+        ),
+    ]
+    plots = [
+        Plot("The model: higher is better", "duration_ms", "accuracy", "flankers", reference=0.5),
+        Plot(
+            "People: lower is better", "duration_ms", "threshold_arcsec", "flankers", table=people
+        ),
+    ]
+    return Outcome(table, effects, plots)
+
+
+EXPERIMENT = Experiment(
+    "duration",
+    "Doerig et al. 2020, PLoS Comput Biol",
+    "With longer viewing, people get better between cuboids and hardly better between lines.",
+    run,
+)

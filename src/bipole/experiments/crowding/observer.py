@@ -1,0 +1,226 @@
+"""A network with trained decoders, which answers trials as an observer would."""
+
+import copy
+import hashlib
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+import psutil
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from bipole.errors import UserError
+from bipole.experiments.crowding.design import Design
+from bipole.experiments.crowding.training import Readout, train
+from bipole.io.cache import Cache, Checkpoints, cache_key
+from bipole.networks.network import Network
+from bipole.progress import progress, say
+from bipole.stimuli.crowding.display import TRAVEL, Display, Stream, extent, smallest_canvas
+from bipole.stimuli.crowding.flankers import Configuration
+
+# Pixels per test batch: on a CPU few enough for the cache, on a GPU enough to fill it.
+BATCH_PIXELS = {"cpu": 160_000, "cuda": 4_500_000}
+MAX_RESPONSES = 300_000_000
+
+Hits = dict[str, dict[str, NDArray[np.bool_]]]  # Layer, then display, then (repeats, trials).
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A model under test: a frozen module, and the circuit in front of it if there is one."""
+
+    name: str
+    module: nn.Module
+    front: nn.Module | None = None
+
+
+class Observer:
+    """`subject` on the canvas that `configurations` need. They share one size of vernier."""
+
+    def __init__(
+        self, subject: Subject, configurations: Sequence[Configuration], design: Design
+    ) -> None:
+        self.name, self.design = subject.name, design
+        self.protocol = design.protocol_for(type(subject.module).__name__)
+        self.network = Network(
+            subject.module,
+            self.protocol.canvas or smallest_canvas(configurations, design.geometry),
+            design.layers,
+            front=subject.front,
+            exact_canvas=design.canvas is not None,
+        )
+        room = np.subtract(self.network.canvas, extent(configurations, design.geometry))
+        rows, columns = room.clip(1, TRAVEL if self.protocol.canvas is None else None).tolist()
+        self.display = Display(
+            design.geometry,
+            self.network.canvas,
+            (rows, columns),
+            large=any(configuration.large for configuration in configurations),
+            channels=self.network.channels,
+            seed=design.seed,
+            device=design.device,
+        )
+        for configuration in configurations:
+            self.display.flankers(configuration)  # Clipping is an error, and best found now.
+        size = len(self.network.layers) * len(configurations) * design.repeats
+        if size * self.protocol.trials > MAX_RESPONSES:
+            raise UserError(f"layers x displays x repeats x trials must be under {MAX_RESPONSES:,}")
+        self._fingerprint = self.network.prepare(self.display.training(0, 8)[0], design.precision)
+        self._cache, self._tested = Cache(), self.network
+        self.images_trained: dict[str, int] = {}
+
+    @property
+    def layers(self) -> list[str]:
+        return list(self.network.layers)
+
+    @property
+    def batch(self) -> int:
+        """Images per test pass."""
+        pixels = BATCH_PIXELS.get(torch.device(self.design.device).type, BATCH_PIXELS["cuda"])
+        return max(4, 16 * (pixels // (16 * np.prod(self.display.canvas).item())))
+
+    def behind(self, front: nn.Module) -> "Observer":
+        """The same trained decoders, tested behind another front end."""
+        twin = copy.copy(self)
+        twin._tested = copy.copy(self.network)
+        twin._tested.front = front.to(self.design.device)
+        return twin
+
+    def plan(self, layers: Sequence[str] = ()) -> list[list[Readout]]:
+        """Untrained read-outs of `layers` (default: all), in groups that each fit in memory."""
+        budget = self._memory()
+        repeats = tuple(range(self.design.repeats))
+        bundles = [repeats] if self.protocol.decoder.compact else [(r,) for r in repeats]
+        # What fixes the training images and the decoders, and nothing that fixes only the tests.
+        device = torch.device(self.design.device).type
+        display = replace(self.display, travel=(1, 1), device=device)
+        setting = (self._fingerprint, display, replace(self.protocol, trials=0, canvas=None))
+        groups: list[list[Readout]] = []
+        for name in layers or self.layers:
+            for bundle in bundles:
+                key = cache_key(*setting, name, self.network.signatures[name], bundle)
+                readout = Readout(self.network.layers[name], bundle, self.protocol, key)
+                if readout.size > budget:
+                    raise UserError(
+                        f"a decoder of {name} needs {readout.size / 1e9:.1f} GB to train, more "
+                        f"than the {budget / 1e9:.1f} GB allowed; raise --memory or change --layers"
+                    )
+                if not groups or sum(r.size for r in groups[-1]) + readout.size > budget:
+                    groups.append([])
+                groups[-1].append(readout)
+        return groups
+
+    def trained(self, layers: Sequence[str] = ()) -> Iterator[list[Readout]]:
+        """Each group in turn, trained or loaded, and freed when the next is asked for."""
+        groups = self.plan(layers)
+        while groups:
+            group = groups.pop(0)
+            train(self.network, self.display, group, self._cache, f"{self.name}: training")
+            for readout in group:
+                self.images_trained[readout.layer.name] = readout.seen
+            yield group
+            group.clear()
+
+    def margins(self, images: Tensor, group: Sequence[Readout]) -> Tensor:
+        """The evidence for "right" in each image, (layers and their repeats, images)."""
+
+        def decode(name: str, features: Tensor) -> Tensor:
+            return torch.cat([r.decoder(features) for r in group if r.layer.name == name], dim=1)
+
+        layers = dict.fromkeys(readout.layer.name for readout in group)
+        found = self._tested.read(images, layers, decode)
+        return torch.cat([found[name] for name in layers], dim=1).T
+
+    def respond(
+        self,
+        configurations: Sequence[Configuration],
+        trials: int | None = None,
+        stream: Stream = Stream.TEST,
+        layers: Sequence[str] = (),
+    ) -> Hits:
+        """Whether each layer's decoders answer each trial rightly. A killed run resumes."""
+        trials = trials or self.protocol.trials
+        right = self.display.trials(trials, stream)["offset"].to_numpy() > 0
+        tests = [(self.display, trials, stream, self._ink(c)) for c in configurations]
+        keys, parts = [], []
+        for group in self.trained(layers):
+            keys.append(cache_key([readout.key for readout in group], tests, self._tested.front))
+            parts.append(self._answers(group, configurations, trials, stream, keys[-1]))
+        for key in keys:
+            self._cache.drop(key)
+        names = list(layers or self.layers)
+        hits = np.concatenate(parts, axis=1) == right
+        hits = hits.reshape(len(configurations), len(names), self.design.repeats, trials)
+        return {
+            layer: {c.name: found for c, found in zip(configurations, hits[:, i], strict=True)}
+            for i, layer in enumerate(names)
+        }
+
+    def estimate(self, configurations: int) -> str:
+        """What a long run will cost, from timing one batch."""
+        groups, protocol = self.plan(), self.protocol
+        images, right = self.display.training(0, protocol.batch)
+        sample = replace(groups[0][0])
+        sample.start(self.display)
+
+        def seconds(layers: list[str], read: Any) -> float:
+            for _ in range(2):  # The first pass warms up.
+                start = time.perf_counter()
+                for result in self.network.read(images, layers, read).values():
+                    float(result.sum())
+            return (time.perf_counter() - start) / protocol.batch
+
+        passes = [seconds([group[-1].layer.name], lambda _, f: f[0, 0]) for group in groups]
+        bare = seconds([sample.layer.name], lambda _, features: features[0, 0])
+        step = seconds([sample.layer.name], lambda _, features: sample.learn(features, right))
+        sizes = [sum(readout.size for readout in group) for group in groups]
+        learning = max(step - bare, 0) * sum(sizes) / sample.size
+        tests = configurations * protocol.trials * (sum(passes) + learning / 4)
+        total = timedelta(seconds=round(protocol.images * (sum(passes) + learning) + tests))
+        return (
+            f"{self.name}: about {total} (h:mm:ss), less any work already saved, with "
+            f"{max(sizes) / 1e9:.1f} GB of memory for decoders in {len(groups)} group(s), and "
+            f"{sum(sizes) / 5e9:.1f} GB of them kept in {self._cache.root}"
+        )
+
+    def announce(self, configurations: int) -> None:
+        """Say what the run will cost, if it is one of the long kind."""
+        if not self.protocol.stops_early:
+            say(self.estimate(configurations))
+
+    def _answers(
+        self,
+        group: list[Readout],
+        configurations: Sequence[Configuration],
+        trials: int,
+        stream: Stream,
+        key: str,
+    ) -> NDArray[np.bool_]:
+        done: list[Tensor] = self._cache.load(key) or []
+        checkpoints, left = Checkpoints(), configurations[len(done) :]
+        with progress(label=f"{self.name}: testing", total=len(left) * trials, unit="image") as bar:
+            for configuration in left:
+                answers = []
+                for images in self.display.test(configuration, trials, self.batch, stream):
+                    answers.append(self.margins(images, group) > 0)
+                    bar.update(len(images))
+                done.append(torch.cat(answers, dim=1).cpu())
+                checkpoints.offer(lambda: self._cache.save(key, done))
+        return torch.stack(done).numpy()
+
+    def _ink(self, configuration: Configuration) -> str:
+        ink = self.display.flankers(configuration).cpu().numpy()
+        return hashlib.sha256(ink.tobytes()).hexdigest()
+
+    def _memory(self) -> float:
+        """The bytes that decoders may take: as the user says, or half of the device's."""
+        if self.design.memory:
+            return self.design.memory * 1e9
+        if torch.device(self.design.device).type == "cuda":
+            return torch.cuda.get_device_properties(self.design.device).total_memory / 2
+        return psutil.virtual_memory().total / 2

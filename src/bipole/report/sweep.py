@@ -1,0 +1,57 @@
+"""The page of `bipole sweep`."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from bipole.experiments.crowding.occlusion import SUM
+from bipole.experiments.effects import Plot
+from bipole.report.charts import figure_of
+from bipole.report.page import Section, chart, render
+from bipole.report.verdicts import OUTCOMES, headline
+
+
+def summary(cells: int, failed: Mapping[str, str]) -> list[str]:
+    """How many cells are done, and which are not."""
+    causes = [f"Failed, {name}: {cause}" for name, cause in failed.items()]
+    return [f"{cells - len(failed)} of {cells} cells are done.", *causes]
+
+
+def ranking(tables: Mapping[str, pd.DataFrame], settings: Sequence[str]) -> pd.DataFrame:
+    """Models and settings by agreement with people: pairs reproduced less reversed, per pair.
+
+    The counts are means over the seeds, and a verdict that differs between seeds lists each.
+    """
+    verdicts, pairs = headline(tables["verdicts"]), headline(tables["pairs"])
+    keys = ["model", *(name for name in settings if name in verdicts)]
+
+    def each(values: pd.Series) -> str:
+        return ", ".join(values.unique())
+
+    table = verdicts.groupby(keys, sort=False).agg(
+        seeds=("seed", "nunique"),
+        layer=("layer", each),
+        crowding=("crowding", each),
+        uncrowding=("uncrowding", each),
+    )
+    counts = pairs.assign(pairs=1, **{outcome: pairs["outcome"] == outcome for outcome in OUTCOMES})
+    totals = counts.groupby(keys)[["pairs", *OUTCOMES]].sum().reindex(table.index, fill_value=0)
+    table = table.join(totals.div(table["seeds"], axis=0).astype(float))
+    table["agreement"] = (table["reproduced"] - table["reversed"]) / table["pairs"]
+    return table.sort_values("agreement", ascending=False, kind="stable").reset_index()
+
+
+def page(tables: Mapping[str, pd.DataFrame], cells: int, failed: Mapping[str, str]) -> str:
+    """The merged results of whichever experiment was swept."""
+    sections = []
+    if "ranking" in tables:
+        note = "Agreement is the share of human pairs reproduced less the share reversed."
+        plot = Plot("Agreement with people", "model", "agreement", kind="bar", reference=0)
+        figure = chart(plot.title, figure_of(plot, tables["ranking"]))
+        sections.append(Section("Models against people", [note, tables["ranking"], figure]))
+    if "shares" in tables:
+        summed = tables["shares"][tables["shares"]["layer"] == SUM]
+        sections.append(Section("Weight outside the central shape", [summed]))
+    if "effects" in tables:
+        sections.append(Section("Effects", [tables["effects"]]))
+    return render("Sweep", summary(cells, failed), sections)

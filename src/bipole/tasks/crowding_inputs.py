@@ -1,0 +1,173 @@
+"""What users bring to the crowding bench: models, settings, configurations and human data."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from functools import cache, partial
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from torch import nn
+
+from bipole.devices import DeviceLike, pick_device
+from bipole.errors import UserError, unknown
+from bipole.experiments.crowding.design import Design
+from bipole.experiments.crowding.human import COLUMNS, published
+from bipole.experiments.crowding.observer import Subject
+from bipole.io.images import SUFFIXES, read_image, to_grey
+from bipole.io.tables import read_rows
+from bipole.models.grouping import Grouping
+from bipole.networks.zoo import load_module
+from bipole.stimuli.crowding.flankers import Configuration, Grid
+from bipole.stimuli.crowding.geometry import Geometry
+from bipole.stimuli.crowding.sets import LARGE_VERNIER, SETS, VERNIER, built_in, complete
+from bipole.stimuli.crowding.shapes import Shape
+
+Model = str | nn.Module
+Models = Model | Sequence[Model] | Mapping[str, Model]
+Configs = str | Path | Mapping[str, str]
+
+GROUPING = "grouping+"
+MAX_CONFIGURATIONS = 1000
+SETTING_TYPES: dict[str, Any] = {
+    **dict.fromkeys(("trials", "repeats", "images", "cell", "spacing", "jitter"), Integral),
+    **dict.fromkeys(("learning_rate", "memory", "stroke", "noise"), Real),
+    "canvas": [Integral],
+    "offsets": [Real],
+    "layers": [str],
+}
+
+
+def _is_a(value: object, kind: Any) -> bool:
+    """`isinstance`, where `[kind]` is a sequence of that kind, and a truth value is no number."""
+    if isinstance(kind, list):
+        return isinstance(value, Sequence) and all(_is_a(item, kind[0]) for item in value)
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+def make_design(seed: int, device: DeviceLike, settings: Mapping[str, Any]) -> Design:
+    """Sort keyword arguments into the fields of `Design` and `Geometry`."""
+    drawing = {field.name for field in fields(Geometry)}
+    known = [field.name for field in fields(Design) if field.name != "geometry"] + sorted(drawing)
+    given = {name: value for name, value in settings.items() if value is not None}
+    for name in given:
+        if name not in known:
+            raise unknown("setting", name, known)
+    for name, value in given.items():
+        if name in SETTING_TYPES and not _is_a(value, SETTING_TYPES[name]):
+            raise UserError(f"the setting {name} cannot be {value!r}")
+    if isinstance(layers := given.get("layers", ()), str):
+        layers = [name.strip() for name in layers.split(",") if name.strip()]
+    given["layers"] = tuple(layers)
+    if "canvas" in given:
+        given["canvas"] = tuple(given["canvas"])
+    geometry = Geometry(**{name: given.pop(name) for name in drawing & given.keys()})
+    return Design(**given, geometry=geometry, seed=seed, device=str(pick_device(device)))
+
+
+def load_subjects(
+    models: Models, weights: str | Path | None = None, lesions: Sequence[str] = ()
+) -> list[Subject]:
+    """Load every model before any is run, so that a mistake in the last shows at once.
+
+    A mapping names its models, and a name that starts with `grouping+` adds the circuit.
+    """
+    if not isinstance(models, Mapping):
+        listed = [models] if isinstance(models, str | nn.Module) else list(dict.fromkeys(models))
+        names = [model if isinstance(model, str) else type(model).__name__ for model in listed]
+        if len(set(names)) < len(names):
+            raise UserError("two models are of one class; pass a dict from names to models")
+        models = dict(zip(names, listed, strict=True))
+    grouped = {n for n, m in models.items() if n.startswith(GROUPING) or _is_grouped(m)}
+    bare = {n: m.removeprefix(GROUPING) if isinstance(m, str) else m for n, m in models.items()}
+    if not models:
+        raise UserError("name at least one model")
+    if weights is not None and len(set(bare.values())) > 1:
+        raise UserError("--weights belongs to one network; run the others apart")
+    if lesions and not grouped:
+        raise UserError(f"--lesion cuts the grouping circuit, so it needs a {GROUPING}MODEL")
+    front = Grouping(lesions=lesions) if grouped else None
+    load = cache(partial(load_module, weights=None if weights is None else Path(weights)))
+    return [Subject(name, load(m), front if name in grouped else None) for name, m in bare.items()]
+
+
+def _is_grouped(model: Model) -> bool:
+    return isinstance(model, str) and model.startswith(GROUPING)
+
+
+def _shape_beside(folder: Path, name: str, degrees: float) -> Shape:
+    """A built-in shape, or a picture whose ink is whatever differs from its commonest tone."""
+    path = folder / name
+    if path.suffix.lower() not in SUFFIXES:
+        return Shape(name.lower(), degrees)
+    grey = to_grey(read_image(path))[0, 0]
+    ink = (grey - grey.median()).abs()
+    if ink.max() < 0.05:
+        raise UserError(f"{path} is blank")
+    return Shape(name, degrees, ink / ink.max())
+
+
+def read_configurations(configs: Configs) -> list[Configuration]:
+    """A built-in set, a `name,flankers` file, or a mapping from names to flankers."""
+    if isinstance(configs, Mapping):
+        folder, rows = Path(), [(f"configuration {n!r}", n, text) for n, text in configs.items()]
+    elif str(configs) in SETS and not Path(configs).is_file():
+        return built_in(str(configs))
+    elif (path := Path(configs).expanduser()).exists():
+        table = read_rows(path, {"name": "name", "flankers": "flankers"})
+        folder, rows = path.parent, [(row.place, row["name"], row["flankers"]) for row in table]
+    else:
+        raise UserError(f"{configs} is neither a file nor one of the sets {', '.join(SETS)}")
+    if len(rows) > MAX_CONFIGURATIONS:
+        raise UserError(f"a run takes up to {MAX_CONFIGURATIONS} configurations, not {len(rows)}")
+    shape = cache(partial(_shape_beside, folder))
+    found: dict[str, Configuration] = {}
+    for place, name, text in rows:
+        try:
+            grid = Grid.parse(text, shape) if text.strip() else None
+        except UserError as error:
+            raise UserError(f"{place} ({name}): {error}") from error
+        grid = grid if grid and grid.shapes else None
+        if not name or name in found:
+            raise UserError(f"{place}: each configuration needs a name of its own, not {name!r}")
+        if grid and name in (VERNIER.name, LARGE_VERNIER.name):
+            raise UserError(f"{place}: the name {name} is kept for the lone vernier")
+        found[name] = Configuration(name, grid)
+    return complete(found.values())
+
+
+def _same_display(configurations: Sequence[Configuration]) -> dict[str, str]:
+    """For each built-in display that is also among `configurations`, its name there."""
+    names = {(c.flankers, c.large): c.name for c in reversed(configurations)}
+    own = {(c.name, c.flankers) for c in configurations}
+    return {
+        c.name: c.name if (c.name, c.flankers) in own else names[c.flankers, c.large]
+        for c in built_in("all")
+        if (c.flankers, c.large) in names
+    }
+
+
+def read_human(path: str | Path | None, configurations: Sequence[Configuration]) -> pd.DataFrame:
+    """The published thresholds of these displays, whatever their names, and the user's own."""
+    table = published()
+    table = table.assign(config=table["config"].map(_same_display(configurations))).dropna()
+    if path is None:
+        return table
+    names = {c.name: c.name for c in configurations} | {"vernier alone": VERNIER.name}
+    layouts = {str(c.flankers).lower(): c.name for c in configurations}
+    required = {"name": "name|config|condition", "threshold": r"threshold\b.*|threshold_.*"}
+    own: dict[tuple[str, str], float] = {}
+    for row in read_rows(Path(path).expanduser(), required, ["experiment", "flankers"]):
+        name = names.get(row["name"]) or layouts.get(row["flankers"].lower())
+        if name is None:
+            raise UserError(f"{row.place}: {unknown('configuration', row['name'], names)}")
+        key, threshold = (row["experiment"] or "yours", name), row.number("threshold")
+        if not (threshold > 0 and math.isfinite(threshold)):
+            raise UserError(f"{row.place}: a threshold must be above 0, not {threshold}")
+        if key in own:
+            raise UserError(f"{row.place}: {name} has two thresholds in one experiment")
+        own[key] = threshold
+    rows = [("yours", *key, threshold) for key, threshold in own.items()]
+    return pd.concat([pd.DataFrame(rows, columns=COLUMNS), table], ignore_index=True)

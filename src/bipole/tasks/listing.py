@@ -1,0 +1,56 @@
+"""`bipole list`: the names that the other commands take."""
+
+from pathlib import Path
+
+from bipole.errors import UserError, unknown
+from bipole.experiments.effects import experiments
+from bipole.networks.network import Network
+from bipole.networks.zoo import NAMED
+from bipole.stimuli.crowding.display import smallest_canvas
+from bipole.stimuli.crowding.flankers import Grid
+from bipole.stimuli.crowding.geometry import Geometry
+from bipole.stimuli.crowding.sets import SETS, built_in
+from bipole.tasks.crowding_inputs import load_subjects, read_configurations
+
+FORMS = {
+    "timm:NAME": "any pretrained timm model",
+    "torchvision:NAME": "any torchvision classifier",
+    "file.py:function": "the nn.Module that your function returns",
+    "grouping+MODEL": "the grouping circuit in front of any of these",
+}
+
+
+def _layers(model: str, weights: Path | None) -> dict[str, str]:
+    (subject,) = load_subjects(model, weights)
+    network = Network(subject.module, smallest_canvas([], Geometry()))
+    return {
+        name: f"{layer.channels} channels at {layer.positions} positions"
+        + ("  (default)" if name in network.layers else "")
+        for name, layer in network.available.items()
+    }
+
+
+def _configs(name: str | None) -> dict[str, str]:
+    sets = {} if name else {s: f"a set of {len(built_in(s))} displays" for s in SETS}
+    displays = read_configurations(name or "all")
+    return sets | {
+        c.name: str(c.flankers) if isinstance(c.flankers, Grid) else "" for c in displays
+    }
+
+
+def listing(kind: str, of: str | None = None, weights: Path | None = None) -> str:
+    """Lines of a name and what it stands for. `of` is a model for layers, or a set for configs."""
+    if kind == "models":
+        rows = {name: named.about for name, named in NAMED.items()} | FORMS
+    elif kind == "experiments":
+        rows = {name: found.source for name, found in experiments().items()}
+    elif kind == "configs":
+        rows = _configs(of)
+    elif kind != "layers":
+        raise unknown("list", kind, ("models", "layers", "experiments", "configs"))
+    elif of is None:
+        raise UserError("name the model: bipole list layers MODEL")
+    else:
+        rows = _layers(of, weights)
+    width = max(map(len, rows), default=0)
+    return "\n".join(f"{name:{width}}  {about}".rstrip() for name, about in rows.items())

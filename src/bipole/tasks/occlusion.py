@@ -1,0 +1,79 @@
+"""`bipole occlusion`: map what a network's vernier answers rest on."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bipole.devices import DeviceLike
+from bipole.errors import UserError
+from bipole.experiments.crowding.occlusion import occlusion_study, paper_stimuli
+from bipole.io.results import optional_folder
+from bipole.report.occlusion import page, summary
+from bipole.tasks.crowding_inputs import (
+    Configs,
+    Models,
+    load_subjects,
+    make_design,
+    read_configurations,
+)
+
+
+@dataclass(frozen=True)
+class OcclusionMaps:
+    """`maps` holds the arrays of `maps.npz`, and `shares` says how local each map is."""
+
+    maps: dict[str, NDArray[Any]]
+    shares: pd.DataFrame
+
+    def __str__(self) -> str:
+        return "\n".join(summary(self.shares))
+
+
+def occlusion(
+    model: Models = "resnet50",
+    *,
+    configs: Configs = "main",
+    patch: int = 6,
+    stride: int = 1,
+    weights: str | Path | None = None,
+    lesions: Sequence[str] = (),
+    seed: int = 0,
+    device: DeviceLike = None,
+    out: str | Path | None = None,
+    **settings: Any,
+) -> OcclusionMaps:
+    """Hide each part of each display in turn, and measure the change in every layer's answer.
+
+    `configs` is `main` (the paper's four stimuli), `further` (all its twelve), or anything that
+    `crowding` takes, as are `settings`. Decoders that `crowding` has trained are reused.
+    """
+    design = make_design(seed, device, settings)
+    if configs in ("main", "further"):
+        configurations = paper_stimuli(further=configs == "further")
+    else:
+        configurations = read_configurations(configs)
+    subject, *others = load_subjects(model, weights, lesions)
+    if others:
+        raise UserError("occlusion takes one model at a time")
+    options = {"model": subject.name, "configs": configs, "patch": patch, "stride": stride}
+    with optional_folder(
+        out,
+        "occlusion",
+        options=options | {"weights": weights} | asdict(design),
+        lesions=lesions,
+        seed=seed,
+        device=design.device,
+        inputs=[path for path in (configs, weights) if isinstance(path, str | Path)],
+        expect=["maps.npz", "shares.csv", "report.html"],
+    ) as folder:
+        maps, shares = occlusion_study(subject, configurations, design, patch, stride)
+        if folder:
+            np.savez_compressed(folder.path("maps.npz"), **maps)  # type: ignore[arg-type]
+            folder.table("shares.csv", shares)
+            folder.text("report.html", page(maps, shares))
+    return OcclusionMaps(maps, shares)

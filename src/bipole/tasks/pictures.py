@@ -1,0 +1,40 @@
+"""`bipole stimuli`: the crowding displays as picture files."""
+
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bipole.experiments.crowding.study import by_vernier
+from bipole.io.images import write_png
+from bipole.io.results import ResultFolder
+from bipole.stimuli.crowding.display import Display, smallest_canvas
+from bipole.tasks.crowding_inputs import Configs, make_design, read_configurations
+
+
+def save_stimuli(
+    out: str | Path, configs: Configs = "shapes", *, seed: int = 0, **geometry: Any
+) -> pd.DataFrame:
+    """Write each display with a left and a right vernier, and return the list of files."""
+    drawing = make_design(seed, "cpu", geometry).geometry
+    rows: list[tuple[str, str, float]] = []
+    options = {"configs": configs} | asdict(drawing)
+    families = by_vernier(read_configurations(configs))
+    with ResultFolder(out, "stimuli", options=options, seed=seed, device="cpu") as folder:
+        for family in families:
+            display = Display(
+                drawing, smallest_canvas(family, drawing), large=family[0].large, seed=seed
+            )
+            offsets = display.trials(2)["offset"]
+            for configuration in family:
+                safe = re.sub(r"[^\w-]+", "_", configuration.name)[:50]
+                stem = f"{len(rows) // 2:03}_{safe}"
+                (images,) = display.test(configuration, 2, 2)
+                for side, offset, image in zip(("left", "right"), offsets, images, strict=True):
+                    rows.append((f"{stem}_{side}.png", configuration.name, offset))
+                    write_png(folder.path(rows[-1][0]), image.permute(1, 2, 0).numpy())
+        table = pd.DataFrame(rows, columns=["file", "config", "offset"])
+        folder.table("stimuli.csv", table)
+    return table

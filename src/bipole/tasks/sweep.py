@@ -1,0 +1,140 @@
+"""`bipole sweep`: run an experiment over models, seeds and settings."""
+
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import chdir
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bipole.devices import DeviceLike, pick_device
+from bipole.errors import UserError, require
+from bipole.io.results import ResultFolder, read_record
+from bipole.io.tables import read_table
+from bipole.progress import say
+from bipole.report.sweep import page, ranking, summary
+from bipole.tasks.crowding import crowding
+from bipole.tasks.occlusion import occlusion
+from bipole.tasks.plans import Cell, read_plan
+from bipole.tasks.reproduce import reproduce
+
+TASKS: dict[str, Any] = {"crowding": crowding, "occlusion": occlusion, "reproduce": reproduce}
+UNMERGED = ("responses.csv",)  # Per-trial tables are large, and stay in their cells.
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The merged tables by name, and why each failed cell failed."""
+
+    tables: dict[str, pd.DataFrame]
+    cells: int
+    failed: dict[str, str]
+
+    def __str__(self) -> str:
+        return "\n".join(summary(self.cells, self.failed))
+
+
+def run_cell(cell: Cell, out: Path, folder: Path, device: DeviceLike) -> str | None:
+    """Run one cell from the plan's `folder`, and return the cause if it fails."""
+    try:
+        with chdir(folder):
+            task = TASKS[cell.task]
+            task(cell.subject, seed=cell.seed, device=device, out=out / cell.name, **cell.settings)
+    except Exception as error:  # One model's fault must not cost the other cells.
+        kind = "" if isinstance(error, UserError) else f"{type(error).__name__}: "
+        return " ".join(f"{kind}{error}".split())
+    return None
+
+
+def _finished(folder: Path) -> list[str] | None:
+    """The files of the cell in `folder`, if it is complete."""
+    record = read_record(folder)
+    if record and record["complete"] and all((folder / name).exists() for name in record["files"]):
+        return list(record["files"])
+    return None
+
+
+def _locally(cells: Sequence[Cell], *arguments: Any) -> Iterator[str | None]:
+    for number, cell in enumerate(cells, 1):
+        say(f"Cell {number} of {len(cells)}: {cell.name}")
+        yield run_cell(cell, *arguments)
+
+
+def _on_slurm(
+    cells: Sequence[Cell], out: Path, *arguments: Any, parameters: dict[str, Any]
+) -> Iterator[str | None]:
+    submitit = require("submitit", "cluster")
+    try:
+        executor = submitit.SlurmExecutor(folder=out.parent / "slurm")
+        executor.update_parameters(**{"job_name": "bipole", "time": 240} | parameters)
+        with executor.batch():
+            jobs = [executor.submit(run_cell, cell, out, *arguments) for cell in cells]
+    except (RuntimeError, ValueError) as error:
+        raise UserError(f"Slurm did not take the jobs: {error}") from error
+    try:
+        while _queued(jobs):
+            time.sleep(2)
+    except KeyboardInterrupt:
+        for job in jobs:
+            job.cancel(check=False)
+        raise
+    for job in jobs:
+        try:
+            if not job.paths.result_pickle.exists():
+                raise RuntimeError("it left no result")
+            yield job.result()
+        except RuntimeError:
+            yield f"Slurm job {job.job_id} was cancelled or killed; see {job.paths.stderr}"
+
+
+def _queued(jobs: Sequence[Any]) -> bool:
+    """Whether Slurm still has any of the jobs. submitit asks `sacct`, which not all sites run."""
+    arrays = {job.job_id.partition("_")[0] for job in jobs}
+    queue = subprocess.run(["squeue", "--me", "-h", "-o", "%F"], capture_output=True, text=True)
+    return queue.returncode != 0 or bool(arrays & set(queue.stdout.split()))
+
+
+def _merge(cells: Sequence[Cell], out: Path) -> dict[str, pd.DataFrame]:
+    parts: dict[str, list[pd.DataFrame]] = {}
+    for cell in cells:
+        for name in _finished(out / cell.name) or ():
+            if name.endswith(".csv") and name not in UNMERGED:
+                table = read_table(out / cell.name / name)
+                labels = {f"cell_{k}" if k in table else k: v for k, v in cell.labels.items()}
+                parts.setdefault(name.removesuffix(".csv"), []).append(table.assign(**labels))
+    return {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}
+
+
+def sweep(
+    plan: str | Path, out: str | Path, *, slurm: bool | None = None, device: DeviceLike = None
+) -> Sweep:
+    """Run the cells of a TOML plan that `out` lacks, and merge every finished cell's tables.
+
+    The cells run here, or on Slurm if the plan has a `[slurm]` table; `slurm` overrides that.
+    """
+    path = Path(plan).expanduser()
+    read = read_plan(path)
+    on_slurm = read.slurm is not None if slurm is None else slurm
+    device = device if on_slurm else str(pick_device(device))
+    options = {"plan": path, "slurm": on_slurm, "cells": [cell.name for cell in read.cells]}
+    with ResultFolder(
+        out, "sweep", options=options, device=device, inputs=[path], expect=["report.html"]
+    ) as folder:
+        cells = folder.root.resolve() / "cells"
+        missing = [cell for cell in read.cells if not _finished(cells / cell.name)]
+        arguments = (missing, cells, path.resolve().parent, device)
+        if on_slurm and missing:
+            causes = _on_slurm(*arguments, parameters=read.slurm or {})
+        else:
+            causes = _locally(*arguments)
+        failed = {cell.name: cause for cell, cause in zip(missing, causes, strict=True) if cause}
+        tables = _merge(read.cells, cells)
+        if "verdicts" in tables:
+            tables["ranking"] = ranking(tables, [n for n in read.cells[0].labels if n != "seed"])
+        for name, table in tables.items():
+            folder.table(f"{name}.csv", table)
+        folder.text("report.html", page(tables, len(read.cells), failed))
+    return Sweep(tables, len(read.cells), failed)

@@ -1,0 +1,122 @@
+"""Configurations and human thresholds as people save them."""
+
+import pytest
+import torch
+from PIL import Image, ImageDraw
+
+from bipole import UserError
+from bipole.stimuli.crowding.geometry import Geometry
+from bipole.tasks.crowding_inputs import read_configurations, read_human
+
+CLEAN = """name,flankers
+row,square square square
+plus,. star . / square@45 square square@45 / . star .
+"""
+SAVED = {
+    "byte-order mark": "\ufeff" + CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n,\n\n"),
+    "capitals": CLEAN.replace("square", "Square").replace("name,flankers", "Name,FLANKERS"),
+    "spaces": CLEAN.replace(",", " , ").replace("\n", "\u00a0\n"),
+    "quotes": "\n".join(",".join(f'"{c}"' for c in line.split(",")) for line in CLEAN.split("\n")),
+    "a title": "My displays,\n" + CLEAN,
+    "empty columns": CLEAN.replace("\n", ",,\n"),
+}
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(text, name="configs.csv"):
+        (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize("variant", SAVED)
+def test_a_spreadsheets_file_reads_as_a_clean_one(file, variant):
+    assert read_configurations(file(SAVED[variant])) == read_configurations(file(CLEAN))
+
+
+def test_the_vernier_and_the_central_shape_are_always_measured(file):
+    found = read_configurations(file(CLEAN))
+    assert [(c.name, c.base) for c in found] == [
+        ("vernier", None),
+        ("1_square", None),
+        ("row", "1_square"),
+        ("plus", "1_square"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("a,square sqare square", "row 4 .*'sqare'"),
+        ("a,square / star star star / square", "row 4 .*ragged"),
+        ("a,square square", "row 4 .*odd"),
+        ("a,square@left", "row 4 .*degrees"),
+        ("a,square,circle", "row 4 .*more cells"),
+        ("row,circle", "row 4: .*name of its own"),
+        ("vernier,circle", "row 4: .*kept"),
+        ("a,missing.png", "row 4 .*missing.png"),
+        ("a," + "square " * 43, "row 4 .*at most 41"),
+    ],
+)
+def test_a_bad_row_is_named(file, line, cause):
+    with pytest.raises(UserError, match=cause):
+        read_configurations(file(CLEAN + line))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(CLEAN.encode("utf-16"), "UTF-8"), ("a,b\n1,2", "header"), ("name,flankers\n", "no rows")],
+)
+def test_a_bad_file_names_its_cause(file, content, cause):
+    with pytest.raises(UserError, match=cause):
+        read_configurations(file(content))
+
+
+@pytest.mark.parametrize(("paper", "pen"), [("white", "black"), ("black", "white")])
+def test_a_picture_may_stand_for_a_shape(file, tmp_path, paper, pen):
+    picture = Image.new("RGB", (72, 72), paper)
+    ImageDraw.Draw(picture).ellipse((0, 0, 71, 71), outline=pen, width=4)
+    picture.save(tmp_path / "Ring.png")
+    _, ring, circle = read_configurations(file("name,flankers\na,Ring.png\nb,circle"))
+    drawn = [c.flankers.draw(Geometry()).flatten() for c in (ring, circle)]
+    assert torch.cosine_similarity(*drawn, dim=0) > 0.93
+
+
+def test_published_thresholds_follow_the_display_and_not_its_name():
+    found = read_human(None, read_configurations({"7_square": "circle", "mine": "hexagon"}))
+    thresholds = found[found["config"] != "vernier"].set_index("config")["threshold"]
+    assert thresholds.to_dict() == {"7_square": 1324.8, "mine": 1556.0}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,threshold\nrow,300.5\nplus,1200",
+        "Config;Threshold (arcsec)\r\nrow;300,5\r\nplus;1200\r\n",
+        "condition,flankers,threshold_arcsec\nthree,square square square,300.5\nplus,,1200",
+    ],
+)
+def test_users_thresholds(file, text):
+    found = read_human(file(text, "human.csv"), read_configurations(file(CLEAN)))
+    own = found[found["group"] == "yours"]
+    assert dict(zip(own["config"], own["threshold"], strict=True)) == {"row": 300.5, "plus": 1200}
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('row,"1,200"', "thousands"),
+        ("rwo,3", "'rwo'"),
+        ("row,-1", "above 0"),
+        ("row,n/a", "number"),
+    ],
+)
+def test_a_doubtful_threshold_is_named(file, line, cause):
+    with pytest.raises(UserError, match=f"row 2: .*{cause}"):
+        read_human(file(f"name,threshold\n{line}", "human.csv"), read_configurations(file(CLEAN)))

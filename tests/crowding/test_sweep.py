@@ -1,0 +1,94 @@
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import bipole
+from bipole.tasks import sweep as sweeping
+from bipole.tasks.plans import read_plan
+
+PLAN = """
+models = ["nets.py:reader", "nets.py:uncrowded"]
+seeds = [0, 1]
+
+[settings]
+configs = "rows.csv"
+trials = 32
+repeats = 1
+images = 480
+"""
+
+
+@pytest.fixture
+def plan(tmp_path):
+    shutil.copy(Path(__file__).with_name("toy_networks.py"), tmp_path / "nets.py")
+    with (tmp_path / "nets.py").open("a") as nets:
+        nets.write("\ndef uncrowded():\n    return Swayed(0.0, 1.0)\n")
+    (tmp_path / "rows.csv").write_text("name,flankers\nNA," + "square " * 7)
+
+    def write(text=PLAN):
+        (tmp_path / "plan.toml").write_bytes(text.encode())
+        return tmp_path / "plan.toml"
+
+    return write
+
+
+def test_a_sweep_ranks_models_names_failures_and_reruns_only_what_is_missing(
+    plan, cli, tmp_path, monkeypatch
+):
+    out = tmp_path / "out"
+    run = cli("sweep", plan(PLAN.replace('["nets', '["nets.py:broken", "nets')), "--out", out)
+    assert run.status == 1
+    assert "4 of 6 cells" in run.out
+    assert "Failed, nets.py_broken-seed1" in (out / "report.html").read_text()
+    ranking = pd.read_csv(out / "ranking.csv")
+    assert ranking["model"].tolist() == ["nets.py:uncrowded", "nets.py:reader"]
+    assert ranking["agreement"].tolist() == [1, 0]
+    before = (out / "accuracy.csv").read_text()
+    assert ",NA," in before
+
+    shutil.rmtree(next((out / "cells").glob("*reader-seed1*")))
+    ran, run_cell = [], sweeping.run_cell
+    monkeypatch.setattr(sweeping, "run_cell", lambda c, *rest: ran.append(c) or run_cell(c, *rest))
+    assert not bipole.sweep(plan(), out).failed
+    assert [(cell.subject, cell.seed) for cell in ran] == [("nets.py:reader", 1)]
+    assert (out / "accuracy.csv").read_text() == before
+
+
+def test_any_experiment_can_be_swept(plan, tmp_path):
+    result = bipole.sweep(plan('experiment = "column"\nseeds = [1, 2]'), tmp_path / "out")
+    assert set(result.tables["effects"]["seed"]) == {1, 2}
+
+
+def test_lists_are_crossed_unless_they_are_one_value(plan):
+    cells = read_plan(
+        plan(PLAN + 'noise = [0.1, 0.2]\nlayers = ["a", "b"]\noffsets = [[2], [3]]')
+    ).cells
+    assert len({cell.name for cell in cells}) == 2 * 2 * 2 * 2
+    assert list(cells[0].labels) == ["seed", "noise", "offsets"]
+
+
+def test_an_edited_file_makes_new_cells_and_a_resaved_plan_does_not(plan, tmp_path):
+    cells = read_plan(plan()).cells
+    assert read_plan(plan("\ufeff" + PLAN.replace("\n", "\r\n"))).cells == cells
+    (tmp_path / "rows.csv").write_text("name,flankers\na,star")
+    assert not {cell.name for cell in cells} & {cell.name for cell in read_plan(plan()).cells}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("models = [", "plan.toml"),
+        ('model = "resnet50"', "unknown key 'model'"),
+        ("seeds = [1]", "models must be"),
+        (PLAN + "seeds = [3]", "belongs above"),
+        (PLAN + "noies = 1", "unknown setting"),
+        (PLAN + 'cell = "18"', "cell cannot be"),
+        (PLAN + 'thresholds = "no"', "takes bool"),
+        (PLAN + f"spacing = {list(range(100))}\ncell = {list(range(10, 110))}", "at most 10,000"),
+    ],
+)
+def test_a_bad_plan_is_refused_before_anything_runs(plan, text, cause):
+    with pytest.raises(bipole.UserError, match=cause):
+        read_plan(plan(text))

@@ -1,0 +1,63 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import bipole
+
+ROOT = Path(bipole.__file__).parent
+LEVELS = [
+    {"errors", "devices", "progress", "__version__"},
+    {"circuit"},
+    {"models", "networks", "measure", "stimuli", "io"},
+    {"experiments"},
+    {"report"},
+    {"tasks"},
+    {"cli"},
+    {"__init__", "__main__"},
+]
+LEVEL = {name: level for level, names in enumerate(LEVELS) for name in names}
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path} has a relative import"
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+def test_imports_point_one_way():
+    for path in ROOT.rglob("*.py"):
+        own = path.relative_to(ROOT).parts[0].removesuffix(".py")
+        for package, *rest in imports(path):
+            assert package != "matplotlib" or own == "report", f"{path} draws"
+            if package == "bipole" and rest and rest[0] != own:
+                assert LEVEL[rest[0]] < max(LEVEL[own], 1), f"{path} imports {rest[0]}"
+
+
+def test_no_module_hides_a_function():
+    assert not {path.stem for path in ROOT.iterdir()} & set(bipole.__all__)
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "import sys, bipole.cli.app; assert not {'torch', 'numpy'} & set(sys.modules)",
+        """
+import torch
+def state():
+    return torch.get_num_threads(), torch.is_grad_enabled(), torch.get_rng_state().tolist()
+before = state()
+from bipole import *
+assert state() == before
+""",
+    ],
+    ids=["help loads no torch", "importing changes no global state"],
+)
+def test_in_a_new_process(program):
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
