@@ -58,6 +58,7 @@ def test_the_vernier_and_the_central_shape_are_always_measured(file):
         ("a,square square", "row 4 .*odd"),
         ("a,square@left", "row 4 .*degrees"),
         ("a,square,circle", "row 4 .*more cells"),
+        ("square circle square", "row 4 .*fewer cells"),
         ("row,circle", "row 4: .*name of its own"),
         ("vernier,circle", "row 4: .*kept"),
         ("a,missing.png", "row 4 .*missing.png"),
@@ -98,6 +99,8 @@ def test_published_thresholds_follow_the_display_and_not_its_name():
     "text",
     [
         "name,threshold\nrow,300.5\nplus,1200",
+        'name,threshold\nrow,300.5\nplus,"1,200.0"\n1_square,',
+        "name;threshold\nrow;300,5\nplus;1.200,00",
         "Config;Threshold (arcsec)\r\nrow;300,5\r\nplus;1200\r\n",
         "condition,flankers,threshold_arcsec\nthree,square square square,300.5\nplus,,1200",
     ],

@@ -66,15 +66,15 @@ def test_only_closed_figures_beside_the_target_are_set_apart():
 def test_grouping_needs_feedback_and_time(name):
     (display,) = named(name)
     assert left(display, Grouping(lesions="feedback"))[0] > 0.95
-    assert left(display, Grouping(GroupingParameters(duration=20)))[0] > 0.95
-    settled = left(display, Grouping(GroupingParameters(duration=2000)))
+    assert left(display, Grouping(GroupingParameters(passes=1)))[0] > 0.95
+    settled = left(display, Grouping(GroupingParameters(passes=50)))
     assert left(display) == pytest.approx(settled, abs=0.03)
 
 
 def test_the_history_ends_at_the_output():
     (image,) = Display(Geometry(), (64, 136)).test(row("circle", 7), 1, 1)
     history = list(Grouping().history(image))
-    assert len(history) == 16
+    assert len(history) == 8
     assert torch.allclose(image - torch.maximum(*history[-1]), Grouping()(image))
 
 

@@ -71,6 +71,8 @@ class Row:
                 f"{self.place}: {text} could be a decimal or thousands; "
                 "drop the separator, or add a fourth decimal"
             )
+        if grouped := re.fullmatch(r"(\d{1,3}([ ,.'])\d{3}(?:\2\d{3})*)(?!\2)([.,]\d+)", text):
+            text = grouped[1].replace(grouped[2], "") + grouped[3]
         try:
             return float(text.replace(",", "."))
         except ValueError as error:
@@ -115,9 +117,10 @@ def _rows(
     for number, cells in lines:
         if any(cells[len(header) :]):
             raise UserError(f"{path}, row {number} has more cells than the header")
-        named = {name: at[0] for name, at in columns.items() if at and at[0] < len(cells)}
         if any(cells) and cells != header:
-            values = {name: cells[at] for name, at in named.items()}
+            if any(at[0] >= len(cells) for at in columns.values() if at):
+                raise UserError(f"{path}, row {number} has fewer cells than the header")
+            values = {name: cells[at[0]] for name, at in columns.items() if at}
             rows.append(Row(f"{path}, row {number}", values, delimiter))
     if not rows:
         raise UserError(f"{path} has no rows under its header")

@@ -12,6 +12,7 @@ Ink with a partner in MT, or on the rim of a surface in V2, is turned down in th
 circuit sees pixels only. All parameters were chosen by us.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -32,12 +33,10 @@ GRID = 2  # Pixels per V1 and V2 cell. MT's cells are twice as far apart.
 
 @dataclass(frozen=True)
 class GroupingParameters:
-    """Lengths are in pixels, times in milliseconds, and contrasts on a scale of 0 to 1."""
+    """Lengths are in pixels, and contrasts on a scale of 0 to 1."""
 
-    duration: float = 320.0
-    """How long an image is viewed. By then both loops have settled."""
-    dt: float = 20.0
-    tau: float = 25.0
+    passes: int = 8
+    """Trips around both loops. By the eighth they have settled."""
     contrast: tuple[float, float] = (0.15, 0.45)
     """V1's response starts at the first line response and is full at the second."""
     tuning: tuple[float, float] = (0.5, 0.95)
@@ -134,10 +133,10 @@ class Grouping(nn.Module):
         reach = p.surface_radius // GRID
         self.circuit = Circuit(
             {
-                "MT": Area(Column(feedback_gain=p.repetition_gain, tau=p.tau)),
-                "MST": Area(Column(tau=p.tau)),
-                "V2": Area(Column(feedback_gain=p.surface_gain, tau=p.tau)),
-                "V4": Area(Column(tau=p.tau)),
+                "MT": Area(Column(feedback_gain=p.repetition_gain)),
+                "MST": Area(),
+                "V2": Area(Column(feedback_gain=p.surface_gain)),
+                "V4": Area(),
             },
             [
                 Projection("matches", "MT"),
@@ -160,7 +159,7 @@ class Grouping(nn.Module):
         return images - contours.ink * groups.repeating.maximum(groups.closed)
 
     def history(self, images: Tensor) -> Iterator[Groups]:
-        """The ink in each kind of group, `(B, 1, H, W)`, after each step of `dt`."""
+        """The ink in each kind of group, `(B, 1, H, W)`, after each pass."""
         contours = self.contours(images)
         for state in self._states(contours):
             yield Groups(*(contours.ink * share for share in self._groups(contours, state)))
@@ -202,8 +201,8 @@ class Grouping(nn.Module):
         p = self.settings
         walls = functional.max_pool2d(contours.ink, GRID, ceil_mode=True) > p.wall
         drives = {"matches": self._matches(contours), "enclosure": enclosed(walls)}
-        states = self.circuit.evolve({k: p.weak_drive * v for k, v in drives.items()}, dt=p.dt)
-        return islice(states, max(1, round(p.duration / p.dt)))
+        states = self.circuit.evolve({k: p.weak_drive * v for k, v in drives.items()}, dt=math.inf)
+        return islice(states, p.passes)
 
     def _groups(self, contours: Contours, state: State) -> Groups:
         """Ink repeats if a like contour lies ahead or behind, at MT's best displacement."""

@@ -160,6 +160,8 @@ def read_human(path: str | Path | None, configurations: Sequence[Configuration])
     required = {"name": "name|config|condition", "threshold": r"threshold\b.*|threshold_.*"}
     own: dict[tuple[str, str], float] = {}
     for row in read_rows(Path(path).expanduser(), required, ["experiment", "flankers"]):
+        if not row["threshold"]:  # A display that people were not shown.
+            continue
         name = names.get(row["name"]) or layouts.get(row["flankers"].lower())
         if name is None:
             raise UserError(f"{row.place}: {unknown('configuration', row['name'], names)}")

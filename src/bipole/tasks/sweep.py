@@ -75,7 +75,7 @@ def _on_slurm(
     except (RuntimeError, ValueError) as error:
         raise UserError(f"Slurm did not take the jobs: {error}") from error
     try:
-        while _queued(jobs):
+        while not all(job.paths.result_pickle.exists() for job in jobs) and _queued(jobs):
             time.sleep(2)
     except KeyboardInterrupt:
         for job in jobs:

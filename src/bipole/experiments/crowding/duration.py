@@ -1,7 +1,5 @@
 """Duration: uncrowding takes time, because groups need recurrence to form."""
 
-from dataclasses import replace
-
 import pandas as pd
 
 from bipole.experiments.crowding.human import DURATIONS_MS, THRESHOLDS_BY_DURATION
@@ -13,14 +11,16 @@ from bipole.models.grouping import Grouping, GroupingParameters
 from bipole.networks.zoo import load_module
 from bipole.stimuli.crowding.sets import named
 
+PASS_MS = 40  # The time that we assign to one trip around the loops.
+
 
 def run(settings: Settings) -> Outcome:
-    """Train behind the settled circuit, then cut its viewing time short. 20 ms is one pass."""
+    """Train behind the settled circuit, then cut its viewing time short."""
     displays = named(*THRESHOLDS_BY_DURATION)
     subject = Subject("grouping+resnet50", load_module("resnet50"), Grouping())
     observer = Observer(subject, displays, design_for(settings))
-    durations = DURATIONS_MS if settings.full else (20, 80, 160, 320)
-    fronts = {ms: Grouping(replace(GroupingParameters(), duration=ms)) for ms in durations}
+    durations = DURATIONS_MS if settings.full else (40, 80, 160, 320)
+    fronts = {ms: Grouping(GroupingParameters(passes=max(1, ms // PASS_MS))) for ms in durations}
     hits = {ms: observer.behind(front).respond(displays)[LAYER] for ms, front in fronts.items()}
     lesioned = observer.behind(Grouping(lesions="feedback")).respond(displays[:1])[LAYER]
     rows = [(ms, name, c.mean()) for ms, found in hits.items() for name, c in found.items()]

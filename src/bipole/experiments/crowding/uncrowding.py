@@ -149,7 +149,9 @@ def run(settings: Settings) -> Outcome:
         table,
         [*_pair_effects(hits, pairs), *_effects(hits)],
         [Plot(f"Accuracy at {LAYER}", "config", "accuracy", "model", kind="bar", reference=0.5)],
-        films={"Groups over 320 ms: repeating in orange, closed in blue": _film(settings).numpy()},
+        films={
+            "Groups, pass by pass: repeating in orange, closed in blue": _film(settings).numpy()
+        },
     )
 
 
