@@ -64,6 +64,10 @@ class GroupingParameters:
     """The strength of MST's feedback, which sets how complete the release can be."""
     count_gain: float = 0.075
     """MST's drive per element that repeats."""
+    end_stop: tuple[float, float] = (0.25, 0.45)
+    """How much a difference in length from its partners starts to bar a line, and fully bars it."""
+    end_reach: int = 18
+    """How far along the line that difference is felt."""
     surface_gain: float = 250.0
     wall: float = 0.45
     """The contrast of a contour that stops the background."""
@@ -98,12 +102,13 @@ def _finer(sheet: Tensor, factor: int, like: Tensor) -> Tensor:
     return functional.interpolate(sheet, scale_factor=factor)[..., :height, :width]
 
 
-def _sample(sheet: Tensor, steps: Tensor, axis: int) -> Tensor:
-    """`sheet` at each place's own number of `steps` along an axis; 0 beyond the border."""
+def _either_side(sheet: Tensor, steps: Tensor, axis: int) -> Iterator[Tensor]:
+    """`sheet` at each place's own number of `steps` ahead and behind; 0 beyond the border."""
     size = sheet.shape[axis]
-    places = steps + torch.arange(size, device=sheet.device).view(-1, *[1] * (-1 - axis))
-    inside = places.clamp(0, size - 1)
-    return sheet.gather(axis, inside.expand_as(sheet)) * (inside == places)
+    origin = torch.arange(size, device=sheet.device).view(-1, *[1] * (-1 - axis))
+    for places in (origin + steps.long(), origin - steps.long()):
+        inside = places.clamp(0, size - 1)
+        yield sheet.gather(axis, inside.expand_as(sheet)) * (inside == places)
 
 
 class Grouping(nn.Module):
@@ -210,15 +215,28 @@ class Grouping(nn.Module):
         steps = [(round(dx / 2), round(dy / 2)) for dx, dy in (*self.rows, *self.columns)]
         support = state["MT"].maximum(shift_channels(state["MT"], steps))
         partners, shares = dilate(oriented, 1), []
-        for axis, cells in zip((-1, -2), support.chunk(2, dim=1), strict=True):
+        for axis, across, cells in zip((-1, -2), (2, 0), support.chunk(2, dim=1), strict=True):
             strength, choice = cells.max(1, keepdim=True)
-            period = _finer(self.periods.flatten()[choice], 2 * GRID, ink).long()
-            partner = _sample(partners, period, axis).maximum(_sample(partners, -period, axis))
-            alike = (oriented * partner).sum(1, keepdim=True) / (
-                oriented.sum(1, keepdim=True) + 0.05
+            period = self.periods.flatten()[choice]
+            partner = torch.maximum(*_either_side(partners, _finer(period, 2 * GRID, ink), axis))
+            alike = (oriented * partner).sum(1, keepdim=True)
+            line = oriented[:, [across]]
+            alike = alike - line * partner[:, [across]] * self._unequal(
+                line, strength, period, axis
             )
-            shares.append(_finer(strength, 2 * GRID, ink) * _ramp(alike, self.settings.partner))
+            alike = _ramp(alike / (oriented.sum(1, keepdim=True) + 0.05), self.settings.partner)
+            shares.append(_finer(strength, 2 * GRID, ink) * alike)
         return Groups(torch.maximum(*shares), _finer(dilate(state["V2"], 1), GRID, ink))
+
+    def _unequal(self, line: Tensor, strength: Tensor, period: Tensor, axis: int) -> Tensor:
+        """End-stopping: 1 along a line that ends where its partners run on, or the reverse."""
+        p, here = self.settings, functional.max_pool2d(line, GRID, ceil_mode=True)
+        steps, near = _finer(period // GRID, 2, here), dilate(here, 1)
+        missing = torch.minimum(*_either_side(here, steps, axis)) * (1 - near)
+        extra = here * (1 - torch.maximum(*_either_side(near, steps, axis)))
+        ends = _ramp(missing.maximum(extra) * _finer(strength, 2, here), p.end_stop)
+        along = dilate(dilate(ends, 1, (axis,)), p.end_reach // GRID, (-3 - axis,))
+        return _finer(along, GRID, line)
 
 
 class _Count(nn.Module):

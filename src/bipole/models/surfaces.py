@@ -6,9 +6,9 @@ from torch import Tensor
 SWEEPS = 3  # Turns of the background's spread along rows and then columns.
 
 
-def dilate(sheet: Tensor, radius: int) -> Tensor:
-    """The maximum over a square around each place."""
-    for axis in (-2, -1):
+def dilate(sheet: Tensor, radius: int, axes: tuple[int, ...] = (-2, -1)) -> Tensor:
+    """The maximum over a square around each place, or along one of its `axes`."""
+    for axis in axes:
         done = 0
         while done < radius and (step := min(done + 1, radius - done)) < sheet.shape[axis]:
             kept = sheet.shape[axis] - step

@@ -16,8 +16,8 @@ CROWDING = {
     "untestable": "cannot be tested for crowding",
 }
 UNCROWDING = {
-    "present": "shows uncrowding, as people do",
-    "absent": "shows no uncrowding, unlike people",
+    "present": "shows uncrowding",
+    "absent": "shows no uncrowding",
     "inconclusive": "is inconclusive on uncrowding",
     "untestable": "cannot be tested for uncrowding",
 }

@@ -90,12 +90,13 @@ def _gestalts() -> list[Configuration]:
 
 
 def _lines() -> list[Configuration]:
+    """More lines help people unless they equal the vernier, so those are no test of uncrowding."""
     pitch = 5 / 31  # 0.16 of the vernier's height, and a whole 5 px at the default size.
     return [
         Configuration(
             f"{2 * count}_{name}_lines",
             Drawing(sum((_upright(pitch * (i + 1), length) for i in range(count)), ())),
-            f"2_{name}_lines" if count > 1 else None,
+            f"2_{name}_lines" if count > 1 and name != "equal" else None,
             large=True,
         )
         for name, length in (("short", 0.5), ("equal", 1.0), ("long", 2.0))
