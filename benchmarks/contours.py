@@ -44,9 +44,9 @@ METHODS = {
 
 
 def thresholds_for(maps, truths, count):
-    """Thresholds on either side of the greedy optimum, from 0.6 to 1.7 times its pixels."""
+    """Thresholds on either side of the greedy optimum, from 0.8 to 1.4 times its pixels."""
     heights = np.sort(np.concatenate([m[m > 0] for m in maps]))[::-1]
-    kept = (heights >= bsds.greedy_ods(maps, truths)[1]).sum() * np.geomspace(0.6, 1.7, count)
+    kept = (heights >= bsds.greedy_ods(maps, truths)[1]).sum() * np.geomspace(0.8, 1.4, count)
     return np.unique(heights[kept.astype(int).clip(max=len(heights) - 1)]).astype(float)
 
 
@@ -61,7 +61,7 @@ def score(maps, truths, count, workers):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("methods", nargs="*", default=list(METHODS))
-    parser.add_argument("--thresholds", type=int, default=5)
+    parser.add_argument("--thresholds", type=int, default=3)
     parser.add_argument("--every", type=int, default=1, help="Take every n-th image only.")
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()

@@ -45,7 +45,7 @@ def photos(sizes):
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
         per_pixel = seconds / height / width * 1e6
         print(
-            f"contours {width} x {height}: {seconds:.2f} s, {per_pixel:.2f} s/MP, peak {peak:.1f} GB"
+            f"{width} x {height} photo: {seconds:.2f} s, {per_pixel:.2f} s/MP, peak {peak:.1f} GB"
         )
 
 

@@ -16,6 +16,7 @@ from bipole.circuit.kernels import (
     oriented_grid,
 )
 from bipole.circuit.lesions import resolve_lesions
+from bipole.circuit.spiking import Spiking
 from bipole.circuit.wiring import Circuit, Projection, State
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "Projection",
     "Sheet",
     "Shrink",
+    "Spiking",
     "State",
     "Synapse",
     "bipole_lobes",

@@ -18,7 +18,7 @@ class Sheet(NamedTuple):
     """The state of one area."""
 
     r: Tensor
-    """The excitatory cells' activity; in a spiking area, their membrane potential."""
+    """The excitatory cells' activity; in a spiking circuit, their dendrites' potential."""
     q: Value
     """The pool cells' activity, shaped as the pool kernel's output."""
     output: Tensor

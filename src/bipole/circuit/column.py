@@ -98,7 +98,7 @@ def _compiled_exp(x: Value) -> Value:
 
 
 @_jitable
-def relax(value: Value, target: Value, rate: Value, dt: float) -> Value:
+def relax(value: Value, target: Value, rate: Value, dt: Value) -> Value:
     """Solve ``d value/dt = rate * (target - value)`` exactly over ``dt``."""
     if dt == math.inf:
         return target
@@ -116,7 +116,7 @@ def excite(drive: Value, feedback: Value, column: Column) -> Value:
 
 @_jitable
 def respond(
-    r: Value, excitation: Value, surround: Value, pool: Value, dt: float, column: Column
+    r: Value, excitation: Value, surround: Value, pool: Value, dt: Value, column: Column
 ) -> Value:
     """Eq. 3: the activity ``r`` after ``dt``, which lies in ``[-delta, beta]`` for any ``dt``.
 
@@ -130,7 +130,7 @@ def respond(
 
 
 @_jitable
-def pool_response(q: Value, pooled: Value, dt: float, column: Column) -> Value:
+def pool_response(q: Value, pooled: Value, dt: Value, column: Column) -> Value:
     """Eq. 3, second line: the pool cell ``q`` after ``dt``.
 
     ``pooled`` is the weighted sum of the activity that `respond` gave for the old ``q``. A change
@@ -150,7 +150,7 @@ def pool_response(q: Value, pooled: Value, dt: float, column: Column) -> Value:
 
 
 @_jitable
-def depress(efficacy: Value, signal: Value, dt: float, synapse: Synapse) -> Value:
+def depress(efficacy: Value, signal: Value, dt: Value, synapse: Synapse) -> Value:
     """Eq. 5: the efficacy of a synapse after carrying ``signal`` for ``dt``. It is 1 at rest."""
     rate = synapse.alpha + synapse.beta * signal
     return relax(efficacy, synapse.alpha / rate, rate / synapse.tau, dt)

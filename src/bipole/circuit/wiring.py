@@ -14,6 +14,7 @@ from bipole.circuit.area import Area, Operator, Sheet
 from bipole.circuit.column import Synapse, depress, rectify
 from bipole.circuit.convolution import resize
 from bipole.circuit.lesions import resolve_lesions
+from bipole.circuit.spiking import Soma, Spiking
 from bipole.errors import UserError, unknown
 
 Input = Tensor | Mapping[str, Tensor]
@@ -57,6 +58,8 @@ class State:
     sheets: Mapping[str, Sheet] = field(default_factory=dict)
     efficacies: Mapping[str, Tensor] = field(default_factory=dict)
     """The weight of each depressing synapse, by its projection's name."""
+    somas: Mapping[str, Soma] = field(default_factory=dict)
+    """In a spiking circuit, each area's potentials and spikes."""
 
     def __getitem__(self, area: str) -> Tensor:
         if area not in self.sheets:
@@ -90,6 +93,7 @@ class Circuit(nn.Module):
         self.projections = nn.ModuleList(projections)
         self.passes = passes
         self.output = output or self.order[-1]
+        self.neurons: Spiking | None = None
         self._check_wiring()
         for name in self.order:
             self._check_stability(name)
@@ -116,6 +120,12 @@ class Circuit(nn.Module):
         """A circuit that shares this one's parameters and also lacks the named pathways."""
         twin = copy.copy(self)
         twin.lesions = self.lesions | resolve_lesions(names, self.pathways, self.feedback)
+        return twin
+
+    def spiking(self, neurons: Spiking | None = None) -> Self:
+        """A circuit that shares this one's parameters, and whose areas send spikes."""
+        twin = copy.copy(self)
+        twin.neurons = neurons or Spiking()
         return twin
 
     def step(self, input: Input, state: State | None = None, dt: float = 1.0) -> State:
@@ -155,6 +165,8 @@ class Circuit(nn.Module):
             for _ in range(passes - 1):
                 state = next(states)
             return state
+        if self.neurons:
+            raise UserError("spikes never settle; give a number of passes")
         change = {self.output: math.inf}
         for new in islice(states, limit):
             change = {a: float((new[a] - state[a]).detach().abs().max()) for a in self.order}
@@ -195,7 +207,7 @@ class Circuit(nn.Module):
     def _advance(
         self, inputs: Mapping[str, Tensor], state: State, dt: float, unchanging: dict[str, Tensor]
     ) -> State:
-        sheets, efficacies = dict(state.sheets), dict(state.efficacies)
+        sheets, efficacies, somas = dict(state.sheets), dict(state.efficacies), dict(state.somas)
 
         def is_steady(projection: Projection) -> bool:
             return projection.source not in self.order and projection.synapse is None
@@ -237,7 +249,10 @@ class Circuit(nn.Module):
                 raise UserError(
                     f"activity in area {name} is no longer finite; check its input and weights"
                 )
-        return State(sheets, efficacies)
+            if self.neurons:
+                somas[name] = self.neurons.fire(somas.get(name), sheets[name].output, dt)
+                sheets[name] = sheets[name]._replace(output=somas[name].received)
+        return State(sheets, efficacies, somas)
 
     def _projections(self, target: str | None = None) -> list[Projection]:
         wired = [p for p in self.projections if isinstance(p, Projection)]

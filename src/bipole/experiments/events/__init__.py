@@ -1,0 +1,1 @@
+"""Experiments on event cameras and spiking circuits."""

@@ -1,0 +1,136 @@
+import av
+import h5py
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import bipole
+from benchmarks.event_scenes import errors, panning, plane_fit
+from bipole.event_arrays import pack
+from bipole.models.events import EventModel
+from bipole.stimuli.event_camera import EventCamera
+
+SIZE = (64, 48)
+
+
+@pytest.fixture(scope="module")
+def scene():
+    events, truth = panning(100, seed=7, size=SIZE[::-1])
+    return events, truth, EventModel(SIZE)(events)
+
+
+def test_the_camera_fires_once_per_threshold_at_evenly_spaced_times():
+    light = torch.tensor([0.0, 1.0, 0.0]).exp().view(3, 1, 1, 1) * 0.25 - 0.05
+    events = EventCamera(threshold=0.1, mismatch=0, noise=0, jitter=0).record(light, 10)
+    rising = (events["p"] > 0).sum()
+    assert rising in (9, 10)
+    assert events["p"].tolist() == [1] * rising + [-1] * 9
+    np.testing.assert_allclose(np.diff(events["t"][:9]), 1000, atol=1)
+
+
+def test_the_cameras_noise_has_its_rate():
+    events = EventCamera(noise=5).record(torch.ones(3, 1, 40, 50), 500)
+    assert len(events) == pytest.approx(10_000, rel=0.04)
+
+
+@pytest.mark.parametrize("speed", [30, 1000])
+def test_full_flow_has_under_half_the_error_of_a_plane_fit(speed):
+    events, truth = panning(speed, seed=8, size=SIZE[::-1])
+    flow = EventModel(SIZE)(events)
+    angle, endpoint = errors(flow, truth)
+    assert angle < min(5, errors(plane_fit(events, 3, 3 / speed, 0.5, 0), truth)[0] / 2)
+    assert endpoint < 0.12 * speed
+    assert np.isfinite(flow).mean() > 0.8
+
+
+def test_flow_turns_with_the_sensor(scene):
+    events, _, flow = scene
+    turned = EventModel(SIZE[::-1])(pack(events["t"], events["y"], 63 - events["x"], events["p"]))
+    np.testing.assert_allclose(turned, flow[:, ::-1] * [1, -1], atol=0.5)
+
+
+@given(cuts=st.lists(st.integers(0, 30_000), max_size=12))
+def test_any_packets_give_the_same_flow(scene, cuts):
+    events, _, flow = scene
+    model = EventModel(SIZE)
+    parts = [model(packet) for packet in np.split(events, sorted([0, *cuts]))]
+    np.testing.assert_array_equal(np.concatenate(parts), flow)
+
+
+def test_epoch_time_and_years_of_silence_change_nothing(scene):
+    events, _, flow = scene
+    model = EventModel(SIZE)
+    for start in (1_700_000_000_000_000, 1_800_000_000_000_000):
+        found = model(pack(start + events["t"], events["x"], events["y"], events["p"]))
+        assert np.nanmedian(abs(found - flow)) < 0.01
+
+
+def test_a_packet_out_of_order_keeps_its_rows(scene):
+    events, _, flow = scene
+    order = np.argsort(events["t"] // 5000 * 10_000 - events["t"], kind="stable")
+    np.testing.assert_array_equal(EventModel(SIZE)(events[order]), flow[order])
+
+
+@pytest.mark.parametrize("polarities", [[1], [1, -1]])
+def test_a_hot_pixel_does_not_disturb_its_neighbours(scene, polarities):
+    events, _, flow = scene
+    t = np.arange(events["t"][0], events["t"][-1], 100)
+    hot = pack(t, 30 + 0 * t, 20 + 0 * t, np.resize(polarities, len(t)))
+    found = EventModel(SIZE)(np.concatenate([events, hot]))[: len(events)]
+    near = np.hypot(events["x"] - 30, events["y"] - 20) < 10
+    assert np.nanmean(np.hypot(*(found - flow)[near].T)) < 1
+
+
+def test_bad_packets_are_refused(scene):
+    model = EventModel((32, 32))
+    with pytest.raises(bipole.UserError, match="outside the 32 x 32 sensor"):
+        model(scene[0])
+    with pytest.raises(bipole.UserError, match="needs the fields"):
+        model(np.zeros((5, 4)))
+    model(pack([10**6], [1], [1], [1]))
+    with pytest.raises(bipole.UserError, match="jumps back"):
+        model(pack([0], [1], [1], [1]))
+
+
+def test_the_command_writes_each_events_flow_and_a_video(tmp_path, cli, scene):
+    events, _, flow = scene
+    np.save(tmp_path / "a.npy", np.concatenate([events, pack([600 * 10**6], [0], [0], [1])]))
+    finished = cli("events", tmp_path / "a.npy", "--out", tmp_path / "out")
+    assert finished.out.startswith(f"{len(events) + 1:,} events, 64 x 48, 600.000 s, 5")
+    with h5py.File(tmp_path / "out" / "flow.h5") as file:
+        assert all(np.array_equal(file[name][:-1], events[name]) for name in "txy")
+        np.testing.assert_array_equal(np.stack([file["u"][:-1], file["v"][:-1]], 1), flow)
+    with av.open(tmp_path / "out" / "flow.mp4") as video:
+        assert 15 <= len(list(video.decode(video=0))) <= 17
+
+
+def test_a_header_without_events_gives_an_empty_result(tmp_path, cli):
+    (tmp_path / "a.csv").write_text("t,x,y,p\n")
+    assert cli("events", tmp_path / "a.csv", "--out", tmp_path / "out").status == 0
+    with h5py.File(tmp_path / "out" / "flow.h5") as file:
+        assert file["u"].shape == (0,)
+    assert bipole.events(tmp_path / "a.csv").flow.shape == (0, 2)
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        ("--size", "big"),
+        ("--size", "5000x5"),
+        ("--time-unit", "h"),
+        ("--columns", "t,x"),
+        ("--lesion", "V2:V1"),
+    ],
+)
+def test_bad_options_end_in_one_line(tmp_path, cli, option):
+    (tmp_path / "a.csv").write_text("t,x,y,p\n1,2,3,1\n")
+    finished = cli("events", tmp_path / "a.csv", "--out", tmp_path / "out", *option)
+    assert (finished.status, finished.err.count("\n")) == (2, 1)
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_translating_square_moves_up_and_right(data):
+    flow = bipole.events(data / "events" / "TranslatingSquare.aedat").flow
+    assert errors(flow, np.tile([20.0, -20.0], (len(flow), 1)))[0] < 20
