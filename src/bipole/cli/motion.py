@@ -1,5 +1,63 @@
 """`bipole flow` and `bipole hazards`."""
 
-from typer import Typer
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer, echo
+
+import bipole
+from bipole.cli.options import RESULTS, Device, Lesions, Out
 
 commands = Typer()
+
+Rate = Annotated[float, Option(help="Frames per second, for frames that come without a clock.")]
+
+
+@commands.command()
+def flow(
+    source: Annotated[Path, Argument(help="A video, a folder of frames, or the first image.")],
+    second: Annotated[Path | None, Argument(help="The second image.")] = None,
+    fast: Annotated[bool, Option("--fast", help="Trade some accuracy for speed.")] = False,
+    adapt: Annotated[bool, Option("--adapt", help="Adapt to a lasting distortion.")] = False,
+    truth: Annotated[Path | None, Option(help="The pair's true flow, .flo or KITTI PNG.")] = None,
+    kitti: Annotated[bool, Option("--kitti", help="Write KITTI PNG in place of .flo.")] = False,
+    scale: Annotated[float | None, Option(help="The speed at the colour wheel's rim.")] = None,
+    preset: Annotated[str | None, Option(help="Other parameters, such as paper.")] = None,
+    rate: Rate = 25.0,
+    lesion: Lesions = None,
+    device: Device = None,
+    out: Out = RESULTS / "flow",
+) -> None:
+    """Measure optical flow with the V1-MT-MSTl circuit."""
+    result = bipole.flow(
+        source,
+        second,
+        fast=fast,
+        adapt=adapt,
+        preset=preset,
+        lesions=lesion or (),
+        truth=truth,
+        kitti=kitti,
+        scale=scale,
+        rate=rate,
+        device=device,
+        out=out,
+    )
+    echo(f"{result}\nResults: {out}")
+
+
+@commands.command()
+def hazards(
+    source: Annotated[Path, Argument(help="A video or a folder of frames, from a fixed camera.")],
+    person: Annotated[float | None, Option(help="A person's width in pixels.")] = None,
+    slow: Annotated[float | None, Option(help="Pixels per frame that count as slow.")] = None,
+    rate: Rate = 25.0,
+    lesion: Lesions = None,
+    device: Device = None,
+    out: Out = RESULTS / "hazards",
+) -> None:
+    """Find jams in a crowd. A research model, not validated for safety."""
+    result = bipole.hazards(
+        source, person=person, slow=slow, lesions=lesion or (), rate=rate, device=device, out=out
+    )
+    echo(f"{result}\nResults: {out}")

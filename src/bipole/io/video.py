@@ -38,6 +38,7 @@ class Clip:
             raise UserError(f"the frame rate must be above 0, not {rate}")
         self._interval = 1000 / rate
         self._video: Path | None = None
+        named = source if isinstance(source, str | Path) else None
         if isinstance(source, str | Path):
             path = Path(source).expanduser()
             source = list_images(path)
@@ -49,6 +50,7 @@ class Clip:
         self._images: Iterable[ImageLike] = source
         listed = source if isinstance(source, list | tuple) else ()
         self.paths = [Path(item) for item in listed if isinstance(item, str | Path)]
+        self.name = str(named or " ".join(map(str, self.paths[:2])) or "frames in memory")
         self.count = len(source) if isinstance(source, Sized) else None
         if self._video:
             self.count = _count_frames(self._video)

@@ -78,7 +78,7 @@ def barberpole(size: int, frames: int, occluded: bool, turned: float) -> Tensor:
 
 def plaid(size: int, frames: int, velocity: Tensor, normals: Sequence[float]) -> Tensor:
     """Thin lines across each of the directions `normals`, all carried by one velocity."""
-    period, time = 20, _clock(frames)
+    period, time = 28, _clock(frames)
     film = torch.zeros(frames, 1, size, size)
     for normal in normals:
         travelled = axes(size, normal)[0] - time * (heading(normal) @ velocity)

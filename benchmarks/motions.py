@@ -1,0 +1,100 @@
+"""Several motions at once: `python -m benchmarks.motions [overlays] [crowds] [speed]`."""
+
+import sys
+import time
+
+import numpy as np
+import torch
+
+import bipole
+from benchmarks.flow import data, show
+from bipole.circuit import convolve, resize
+from bipole.io.images import list_images, read_image, to_grey
+from bipole.measure.flow import direction, turn
+from bipole.models.motion import MotionModel
+from bipole.models.motion.hazards import HazardParameters, assess, zones_of
+from bipole.models.motion.readouts import two_velocities
+from bipole.stimuli import crowds as simulated
+from bipole.stimuli.moving import heading
+from bipole.stimuli.scenes import pan
+
+SIZE, FRAMES = (192, 192), 8
+TEXTURED = 0.01
+"""The least SD of a photo's fine detail around a place, before the two are averaged."""
+
+
+def read_velocities(film):
+    *_, last = MotionModel("layers").motions(film[None])
+    return two_velocities(last.mt)[0]
+
+
+def textured(film, size):
+    detail = film[-2:-1] - convolve(film[-2:-1], 1.5)
+    return resize(convolve(detail.square(), 6.0).sqrt(), size)[0, 0] > TEXTURED
+
+
+def overlays(split="val", pairs=30):
+    """Pairs of photos at 2 to 5 px/frame. The parameters were chosen on the training photos."""
+    random = np.random.default_rng(0)
+    paths = list_images(data("bsds500", "images", split))
+    found, doubled = {}, []
+    for n in range(pairs):
+        angle, start = (60, 90, 135, 180)[n % 4], random.uniform(0, 360)
+        truth = torch.stack([heading(start + k * angle, random.uniform(2, 5)) for k in (0, 1)])
+        films = [
+            pan(to_grey(read_image(path))[0], SIZE, velocity.expand(FRAMES - 1, 2))
+            for path, velocity in zip(paths[2 * n :], truth, strict=False)
+        ]
+        read = read_velocities((255 * sum(films) / 2).round() / 255)[:, None]
+        true = truth[None, :, :, None, None]
+        close = turn(direction(read), direction(true)).abs() < 15
+        close &= (read.norm(dim=2) / true.norm(dim=2) - 1).abs() < 0.2
+        masks = [textured(film, read.shape[-2:]) for film in films]
+        found.setdefault(f"{angle}°", []).append(close.any(0).all(0)[masks[0] & masks[1]])
+        doubled.append(read_velocities(films[0])[1, 0].isfinite()[masks[0]])
+    found["all"] = [part for parts in found.values() for part in parts]
+    found["one photo gives two"] = doubled
+    show({"share of places": {k: float(torch.cat(v).float().mean()) for k, v in found.items()}})
+
+
+def crowds(seeds=range(100, 108)):
+    """Precision and recall over places, from 15 frames after the jam is complete."""
+    parameters, rows = HazardParameters(), {}
+    for kind in simulated.KINDS:
+        hits = marked = jammed = alarms = 0
+        for seed in seeds:
+            film, jam = simulated.crowd(kind, seed, frames=50)
+            crowd = None
+            for motion in MotionModel().motions(film[None]):
+                crowd = assess(motion, crowd, parameters)
+                zones = zones_of(crowd, parameters) > 0
+                alarms += zones.any()
+                if crowd.frames >= simulated.ONSET + 30:
+                    true = (resize(jam[None, None].float(), zones.shape)[0, 0] > 0.5).numpy()
+                    hits, marked, jammed = (
+                        hits + (zones & true).sum(),
+                        marked + zones.sum(),
+                        jammed + true.sum(),
+                    )
+        rows[kind] = {"frames with a zone": alarms}
+        if jammed:
+            rows[kind] |= {"precision": hits / marked, "recall": hits / jammed}
+    for name in ("road", "VOT-Woman.mp4"):
+        zones = bipole.hazards(data("video", name)).zones
+        rows[name] = {"frames with a zone": zones["frame"].nunique()}
+    show(rows)
+
+
+def speed():
+    film = simulated.crowd("jam", 100).film
+    bipole.hazards(film[:3])
+    start = time.perf_counter()
+    count = bipole.hazards(film).frames
+    show({"hazards, 320 x 240": {"frames/s": count / (time.perf_counter() - start)}})
+
+
+if __name__ == "__main__":
+    for part in (overlays, crowds, speed):
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            print(part.__name__)
+            part()

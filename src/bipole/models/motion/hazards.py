@@ -1,0 +1,104 @@
+"""Zones in which streams of a crowd pass through each other and slow down.
+
+After Raudies & Neumann (2012), as the review describes it. This is a research model, and it has
+not been validated for safety.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch import Tensor
+from torch.nn.functional import adaptive_avg_pool2d, max_pool2d
+
+from bipole.circuit import convolve
+from bipole.models.motion.model import Motion
+from bipole.models.motion.tuning import compass
+
+CELL = 8
+"""The spacing of the cells that judge the crowd, in pixels."""
+_DIRECTIONS = 8
+
+
+@dataclass(frozen=True)
+class HazardParameters:
+    """Chosen by us, for people about 10 pixels across. Speeds are in pixels per frame."""
+
+    still: float = 0.08
+    """Anything slower is background."""
+    slow: float = 0.45
+    """A crowd under this speed is slow, whatever it did before."""
+    slowed: float = 0.58
+    """A crowd under this share of its recent or surrounding speed is decelerating."""
+    mixed: float = 0.55
+    """How far opposed streams must overlap, from 0 to 1."""
+    dense: float = 0.15
+    """The share of the ground that must be moving."""
+    field: float = 12.0
+    """The SD of a cell's field, in pixels."""
+    surround: float = 40.0
+    memory: float = 8.0
+    """The number of frames over which cells integrate."""
+    speed_memory: float = 150.0
+    """The number of frames for which a place remembers a higher speed."""
+    least_cells: int = 20
+    """The size of the smallest zone."""
+
+
+@dataclass(frozen=True)
+class Crowd:
+    """Maps `(B, 1, h, w)` of the crowd, and what the cells remember."""
+
+    transparency: Tensor
+    speed: Tensor
+    usual_speed: Tensor
+    danger: Tensor
+    flow: Tensor
+    integrated: Tensor
+    top_speed: Tensor
+    frames: int
+
+
+def assess(motion: Motion, before: Crowd | None, p: HazardParameters) -> Crowd:
+    """Update the maps with one more frame's motion.
+
+    MT's winners are sorted into fixed directions and integrated over time. Streams are transparent
+    where the same place sees both opposed directions, which steady lanes side by side do not give.
+    """
+    speed = motion.flow.square().sum(1, keepdim=True).sqrt()
+    # Noise and camera shake change direction from frame to frame, and people do not.
+    last = before.flow if before else motion.flow
+    steady = (motion.flow - last).square().sum(1, keepdim=True) < (0.7 * speed).square()
+    moving = (steady & (speed > p.still)) * (2 * motion.confidence).clamp(max=1)
+    cosines = torch.einsum("dc,bchw->bdhw", compass(_DIRECTIONS).to(speed), motion.flow)
+    tuned = (cosines / (speed + 1e-6)).relu_().square_() / 2
+    grid = [max(1, round(n / CELL)) for n in speed.shape[-2:]]
+    now = adaptive_avg_pool2d(torch.cat([tuned, speed], 1) * moving, grid)  # type: ignore[arg-type]
+    frames = before.frames + 1 if before else 1
+    integrated = before.integrated.lerp(now, 1 / min(frames, p.memory)) if before else now
+
+    def field(x: Tensor, sigma: float = p.field) -> Tensor:
+        return convolve(x, sigma / CELL)
+
+    directions = field(integrated[:, :-1], 0.6 * CELL)
+    opposed = (directions * directions.roll(_DIRECTIONS // 2, 1)).sqrt().sum(1, keepdim=True)
+    mass, travel = integrated[:, :-1].sum(1, keepdim=True), integrated[:, -1:]
+    density = field(mass) + 1e-6
+    transparency, local = field(opposed) / density, field(travel) / density
+    crowded = density > p.dense
+    top = local * crowded
+    if before:
+        top = top.maximum(before.top_speed * (1 - 1 / p.speed_memory))
+    reach = round(p.surround / CELL)
+    usual = top.maximum(max_pool2d(local * crowded, 2 * reach + 1, 1, reach))
+    slow = (local < p.slow) | (local < p.slowed * usual)
+    danger = crowded & (transparency > p.mixed) & slow & (frames >= p.memory)
+    return Crowd(transparency, local, usual, danger, motion.flow, integrated, top, frames)
+
+
+def zones_of(crowd: Crowd, p: HazardParameters) -> np.ndarray:
+    """Labels `(h, w)` for the first item's connected zones that are large enough; 0 elsewhere."""
+    labels, _ = ndimage.label(crowd.danger[0, 0].cpu().numpy())
+    large = np.bincount(labels.ravel()) >= p.least_cells
+    return ndimage.label(ndimage.binary_fill_holes(large[labels] & (labels > 0)))[0]

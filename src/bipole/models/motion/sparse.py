@@ -1,0 +1,277 @@
+"""The motion circuit with a few velocity channels per place, fast enough for video.
+
+A full grid of velocities is too slow and too narrow for real scenes. Here each place holds only
+the velocities that something speaks for: its own, its neighbours', the last frame's, and the best
+of a coarse feedforward grid. The same circuit runs at several scales, and the next coarser scale,
+whose fields are twice as wide, plays MSTl's part.
+"""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from bipole.circuit import Column
+from bipole.models.motion.kernels import mt, planes, speed, v1
+from bipole.models.motion.kernels.compiled import Planes, f32
+from bipole.models.motion.tuning import disc
+
+PATHWAYS = ("MT:V1", "MSTl:MT", "MT:MT", "V1:pool", "MT:pool", "form:MT")
+FEEDBACK = PATHWAYS[:2]
+
+_OPPONENTS = np.array([[0.3, 0.59, 0.11], [1, -1, 0], [-0.5, -0.5, 1]], f32)
+_SMALLEST_SIDE = 20
+
+
+@dataclass(frozen=True)
+class SparseParameters:
+    """All chosen by us, on the Middlebury and KITTI pairs. Lengths are pixels of each scale."""
+
+    skipped: int = 0
+    """How many of the finest scales are left out, if the frame is large enough."""
+    reaches: tuple[int, ...] = (16, 8, 3)
+    """For each pass, how far away the neighbours are whose velocities a place tries."""
+    finest_reaches: tuple[int, ...] = (8, 3)
+    last_reach: int = 6
+    """One more competition ends each scale, with no fine read-out after it."""
+    field: tuple[int, ...] = (1, 2, 4)
+    """The steps that build up MT's receptive field."""
+    search: int = 6
+    """The top speed of the feedforward grid."""
+    searched_places: int = 10_000
+    """The grid runs on scales up to this size. Its winners also compete on the next one."""
+    rounds: tuple[int, int] = (3, 14)
+    """How often the fine read-out renews its weights, and its sweeps after each renewal."""
+    colour_weights: tuple[float, float, float] = (3.0, 8.0, 8.0)
+    contrast_floor: float = 0.01
+    gradient_floor: float = 0.03
+    tolerance: float = 0.25
+    """The mismatch of features that halves a detector's response."""
+    edge_sharpness: float = 300.0
+    coupling: float = 0.4
+    least_link: float = 0.15
+    vote_floor: float = 0.6
+    noise: float = 0.01
+    """Above this much sensor noise, edges gate less and neighbours are coupled more."""
+    v1: Column = Column(alpha=10.0, beta=10.0, feedback_gain=0.05)
+    v1_pool: Column = Column(alpha=1e-6)
+    mt: Column = Column(alpha=10.0, beta=10.0, kappa=0.3, feedback_gain=0.02, beta_q=10.0)
+    cut_below: float = 0.15
+    """A frame whose mean confidence is lower than this is a scene cut, and predicts nothing."""
+
+
+class Scale(NamedTuple):
+    """A frame at one scale: its opponent colours, and V1's filter responses."""
+
+    colour: Planes
+    features: Planes
+    noise: float
+
+
+class Population(NamedTuple):
+    """The channels' velocities `(K, 2, h, w)`, and two areas' activity in them `(K, h, w)`."""
+
+    velocities: Planes
+    v1: Planes
+    mt: Planes
+
+
+class Estimate(NamedTuple):
+    """The read-outs of one pair of frames, on the finest scale that was run."""
+
+    flow: Planes
+    confidence: Planes
+    population: Population
+
+
+def see(image: Planes, parameters: SparseParameters) -> list[Scale]:
+    """Filter a grey or RGB `(C, H, W)` frame at every scale, from coarse to fine."""
+    for _ in range(parameters.skipped):
+        image = _halve(image) if min(image.shape[1:]) > 4 * _SMALLEST_SIDE else image
+    mixing = _OPPONENTS if len(image) == 3 else _OPPONENTS.sum(1, keepdims=True)
+    colours = [planes.mix(image, mixing)]
+    while min(colours[-1].shape[1:]) > _SMALLEST_SIDE:
+        colours.append(_halve(colours[-1]))
+    weights = np.array(parameters.colour_weights, f32)
+    scales = []
+    noise = _noise(colours[0][0])
+    for colour in colours:
+        odd = v1.gradients(planes.smooth(colour[:1], 0.1)[0])
+        energy = planes.smooth(odd[2:], 0.25)[0]
+        floor = math.hypot(parameters.contrast_floor, 3 * noise)
+        features = v1.features(odd, energy, colour, floor, weights)
+        scales.append(Scale(colour, features, noise))
+        noise *= 0.4  # What halving leaves of white noise.
+    return scales[::-1]
+
+
+def estimate(
+    before: list[Scale],
+    after: list[Scale],
+    predicted: Planes | None,
+    parameters: SparseParameters,
+    lesions: Collection[str],
+) -> Estimate:
+    """Run the circuit from the coarsest scale to the finest."""
+    flow = searched = np.zeros((2, *before[0].colour.shape[1:]), f32)
+    light = np.array([[1, 0]] * 3, f32)
+    for first, second in zip(before, after, strict=True):
+        finest, size = first is before[-1], first.colour.shape[1:]
+        flow = rescale(flow, size)
+        sheet = _Sheet(first, second, light, flow, parameters, lesions)
+        proposals = []
+        if first is before[0] or math.prod(size) <= parameters.searched_places:
+            searched = sheet.search()
+        if first is before[0] or math.prod(size) <= 4 * parameters.searched_places:
+            searched = sheet.refine(rescale(searched, size), (1, 8))
+            proposals.append(searched)
+        if predicted is not None and "MT:V1" not in lesions and size[0] <= predicted.shape[1]:
+            proposals.append(rescale(predicted, size))
+        if "MSTl:MT" in lesions:
+            flow = rescale(searched, size)
+        reaches = parameters.finest_reaches if finest else parameters.reaches
+        if "MT:V1" in lesions:  # Nothing retunes V1's channels, so there is only one pass.
+            result = sheet.select(flow, reaches[0], proposals)
+            flow = sheet.refine(result.flow, parameters.rounds)
+        else:
+            for index, reach in enumerate(reaches):
+                flow = sheet.select(flow, reach, [] if index else proposals).flow
+                flow = sheet.refine(flow, parameters.rounds)
+            result = sheet.select(flow, parameters.last_reach, [])
+            flow = result.flow
+        if not finest:
+            light = _change_of_light(first, sheet.second, flow)
+    return result._replace(flow=flow)
+
+
+def predict(result: Estimate, parameters: SparseParameters) -> Planes | None:
+    """The velocities that MT expects in the next frame, on a coarser grid."""
+    if result.confidence.mean() < parameters.cut_below:
+        return None
+    confidence = _halve(result.confidence[None])[0]
+    return mt.carry(rescale(result.flow, confidence.shape), confidence)
+
+
+def rescale(flow: Planes, size: tuple[int, ...]) -> Planes:
+    """A flow field on another grid, in that grid's pixels."""
+    if flow.shape[1:] == size:
+        return flow
+    ratios = np.array([size[1] / flow.shape[2], size[0] / flow.shape[1]], f32)
+    return planes.resample(flow * ratios[:, None, None], *size)
+
+
+class _Sheet:
+    """V1 and MT at one scale, for one pair of frames. `wide` is the coarser scale's flow."""
+
+    def __init__(
+        self,
+        first: Scale,
+        second: Scale,
+        light: Planes,
+        wide: Planes,
+        parameters: SparseParameters,
+        lesions: Collection[str],
+    ) -> None:
+        self.parameters, self.wide, self.colour = parameters, wide, first.colour
+        self.first, self.second = v1.relight(first.features, light), v1.pack(second.features)
+
+        def kept(pathway: str, value: float) -> float:
+            return 0.0 if pathway in lesions else value
+
+        p = parameters
+        self.v1 = p.v1._replace(feedback_gain=kept("MT:V1", p.v1.feedback_gain)).single()
+        self.v1_pool = p.v1_pool._replace(beta_q=kept("V1:pool", p.v1_pool.beta_q)).single()
+        self.mt = p.mt._replace(
+            kappa=kept("MT:MT", p.mt.kappa),
+            feedback_gain=kept("MSTl:MT", p.mt.feedback_gain),
+            beta_q=kept("MT:pool", p.mt.beta_q),
+        ).single()
+        self.linked = "MT:MT" not in lesions
+        self.sharpness = kept("form:MT", p.edge_sharpness) / (1 + (first.noise / p.noise) ** 2)
+        self.coupling = p.coupling * math.hypot(1, first.noise / p.noise)
+        self.gates = {
+            step: planes.gates(self.colour, step, self.sharpness, 0.0) for step in p.field
+        }
+        self.links = planes.gates(self.colour, 1, self.sharpness, p.least_link)
+
+    def search(self) -> Planes:
+        """The winners of a fixed grid of velocities, with no help from context."""
+        grid = _grid(self.parameters.search, self.colour.shape[1:])
+        drive = self._detect(grid)
+        for _ in range(2):
+            drive = planes.smooth(drive, 1 / 3)
+        return mt.decode(drive, grid)
+
+    def select(self, flow: Planes, reach: int, proposals: list[Planes]) -> Estimate:
+        """One pass through V1 and MT, in which each place's velocity competes with others."""
+        offsets = _ring(reach, 4, 0) if self.linked else []
+        velocities = planes.displaced(flow, np.array([(0, 0), *offsets]), len(proposals))
+        for channel, proposal in enumerate(proposals, len(offsets) + 1):
+            velocities[channel] = proposal
+        drive = self._detect(velocities)
+        visible, match = self._visible(flow, drive[0])
+        confidence = visible * match
+        activity = pooled = v1.modulate(drive, velocities, flow, confidence, self.v1)
+        for step, (across, down) in self.gates.items():
+            pooled = mt.integrate(pooled, velocities, across, visible, step, 0)
+            pooled = mt.integrate(pooled, velocities, down, visible, 0, step)
+        voters = np.array([(0, 0), *_ring(reach, 8, 0.5), *_ring(reach / 2, 4, 0)])
+        support = mt.lateral(
+            velocities, confidence, self.colour, voters, self.sharpness, self.parameters.vote_floor
+        )
+        winners = mt.compete(pooled, support, velocities, self.wide, self.mt)
+        population = Population(velocities, activity, winners)
+        return Estimate(mt.decode(winners, velocities), confidence, population)
+
+    def refine(self, flow: Planes, rounds: tuple[int, int]) -> Planes:
+        """The fine read-out around `flow`."""
+        p = self.parameters
+        visible, _ = self._visible(flow, self._detect(flow[None])[0])
+        lines = speed.constraints(self.first, v1.follow(self.second, flow), p.gradient_floor)
+        if not self.linked:
+            lines = planes.smooth(planes.smooth(lines, 1 / 3), 1 / 3)
+            return speed.refine(lines, flow, visible, self.links, 0.0, (1, 1))
+        return planes.median(speed.refine(lines, flow, visible, self.links, self.coupling, rounds))
+
+    def _detect(self, velocities: Planes) -> Planes:
+        return v1.detect(self.first, self.second, velocities, self.parameters.tolerance)
+
+    def _visible(self, flow: Planes, drive: Planes) -> tuple[Planes, Planes]:
+        match = planes.smooth(drive[None], 1 / 3)[0]
+        return v1.visibility(flow, match * match, self.v1_pool), match
+
+
+def _halve(image: Planes) -> Planes:
+    _, height, width = image.shape
+    return planes.resample(planes.smooth(image, 0.17), (height + 1) // 2, (width + 1) // 2)
+
+
+def _noise(luminance: Planes) -> float:
+    """The SD of the sensor's noise, from the quieter places' response to a checkerboard filter."""
+    height, width = (n // 8 * 8 for n in luminance.shape)
+    a, b, c, d = (luminance[y:height:8, x:width:8] for y in (0, 1) for x in (0, 1))
+    # The lower quartile of a half-normal variable is 0.32 SD, and the filter doubles the SD.
+    return float(np.quantile(abs(a - b - c + d), 0.25)) / 0.64 if a.size else 0.0
+
+
+def _change_of_light(first: Scale, second: Planes, flow: Planes) -> Planes:
+    """For each colour, the gain and offset that turn the first frame's light into the second's."""
+    step = max(1, min(flow.shape[1:]) // 40)
+    here = first.features[2:, ::step, ::step].reshape(3, -1)
+    there = v1.follow(second, flow)[2:, ::step, ::step].reshape(3, -1)
+    gain = (there.std(1) + 0.02) / (here.std(1) + 0.02)
+    return np.stack([gain, np.median(there - gain[:, None] * here, 1)], 1)
+
+
+@lru_cache(maxsize=64)
+def _ring(radius: float, count: int, phase: float) -> list[tuple[int, int]]:
+    angles = [2 * math.pi * (n + phase) / count for n in range(count)]
+    return [(round(radius * math.cos(a)), round(radius * math.sin(a))) for a in angles]
+
+
+@lru_cache(maxsize=8)
+def _grid(radius: int, size: tuple[int, int]) -> Planes:
+    return np.tile(np.array(disc(radius), f32)[:, :, None, None], (1, 1, *size))

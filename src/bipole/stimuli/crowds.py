@@ -1,0 +1,70 @@
+"""Crowds seen from above, with the place of their jam."""
+
+import math
+from typing import Literal, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bipole.stimuli.moving import heading, noisy
+from bipole.stimuli.scenes import dead_leaves
+
+Kind = Literal["jam", "free flow", "lanes", "mixed streams", "queue"]
+KINDS: tuple[Kind, ...] = ("jam", "free flow", "lanes", "mixed streams", "queue")
+ONSET = 10
+"""The frame at which people begin to slow down. They have done so 15 frames later."""
+
+
+class CrowdFilm(NamedTuple):
+    """A `(T, 3, H, W)` film, and the `(H, W)` places at which opposed streams have jammed."""
+
+    film: Tensor
+    jam: Tensor
+
+
+def crowd(kind: Kind, seed: int, frames: int = 60, size: tuple[int, int] = (240, 320)) -> CrowdFilm:
+    """People of a size, speed, density and direction that the seed picks, on textured ground.
+
+    In a jam, two mixed streams slow down inside a disc. The other kinds are harmless: one stream,
+    opposite lanes, mixed streams that keep their speed, and one stream that slows down.
+    """
+    random = np.random.default_rng(seed)
+    radius, pace = random.uniform(4, 6), random.uniform(1.0, 2.2)
+    way = heading(random.uniform(0, 360)).numpy()
+    extent = np.array(size[::-1]) + 20
+    centre, reach = extent * random.uniform(0.35, 0.65, 2), min(size) * random.uniform(0.22, 0.3)
+    count = int(random.uniform(0.6, 0.9) * extent.prod() / (math.pi * radius**2))
+    places = random.uniform(0, extent, (count, 2))
+    paces, signs = pace * random.uniform(0.85, 1.15, count), random.choice([-1, 1], count)
+    lane = random.uniform(45, 80)
+    looks = random.uniform(0.05, 0.95, (2, count, 3))
+    ground = (0.35 + 0.3 * dead_leaves(*size, seed)).permute(1, 2, 0).numpy()
+    film = []
+    for frame in range(frames):
+        film.append(_draw(ground, places - 10, radius, looks))
+        if kind == "lanes":
+            signs = 1 - 2 * (places @ [way[1], -way[0]] // lane % 2)
+        inside = np.clip((reach - np.hypot(*(places - centre).T)) / 16 + 0.5, 0, 1)
+        braking = 0.75 * np.clip((frame - ONSET) / 15, 0, 1) * (kind in ("jam", "queue"))
+        speeds = paces * (1 - braking * inside) * (1 if kind in ("free flow", "queue") else signs)
+        places = (places + speeds[:, None] * way + random.normal(0, 0.04, places.shape)) % extent
+    rows, columns = np.indices(size) + 10
+    jam = (np.hypot(columns - centre[0], rows - centre[1]) < reach) & (kind == "jam")
+    pictures = torch.from_numpy(np.stack(film)).permute(0, 3, 1, 2).contiguous()
+    return CrowdFilm(noisy(pictures, seed), torch.from_numpy(jam))
+
+
+def _draw(ground: np.ndarray, places: np.ndarray, radius: float, looks: np.ndarray) -> np.ndarray:
+    """Each person is a disc of clothing around a head. Later ones hide earlier ones."""
+    margin, steps = 20, np.arange(-8, 9)
+    picture = np.pad(ground, ((margin, margin), (margin, margin), (0, 0)))
+    corners = np.floor(places).astype(int)
+    across, down = (steps - (places - corners)[:, axis, None] for axis in (0, 1))
+    distance = np.hypot(across[:, None], down[:, :, None])[..., None]
+    body, head = (np.clip(edge - distance + 0.5, 0, 1) for edge in (radius, radius / 2))
+    colours = looks[0, :, None, None] * (1 - head) + looks[1, :, None, None] * head
+    for (x, y), cover, colour in zip(corners + margin, body, colours, strict=True):
+        patch = picture[y - 8 : y + 9, x - 8 : x + 9]
+        patch += cover * (colour - patch)
+    return picture[margin:-margin, margin:-margin]

@@ -1,0 +1,195 @@
+"""`bipole flow`: optical flow for a pair of images, a folder of frames or a video."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from bipole.devices import DeviceLike, pick_device
+from bipole.errors import UserError
+from bipole.io.flow import read_flow, write_flow
+from bipole.io.images import ImageLike, write_png
+from bipole.io.results import ResultFolder, optional_folder
+from bipole.io.video import DEFAULT_RATE, Clip, VideoLike, VideoWriter
+from bipole.io.wheel import colour_flow, top_speed, with_legend
+from bipole.measure.flow import angular_error, check_truth, endpoint_error
+from bipole.models.motion import Motion, MotionModel, SparseParameters
+from bipole.models.motion.adaptation import CAMERA
+from bipole.progress import progress
+from bipole.tasks.streams import check_size, follow, two_or_more
+
+MOST_BYTES_IN_MEMORY = 2_000_000_000
+
+
+@dataclass(frozen=True)
+class FlowResult:
+    """`flow` is `(N, 2, H, W)` and `confidence` `(N, 1, H, W)`, for N pairs of frames.
+
+    When a clip is written to `out`, they hold its last pair only, so that memory stays bounded.
+    `frames` has one row per pair. The errors are None unless the truth was given.
+    """
+
+    flow: Tensor
+    confidence: Tensor
+    frames: pd.DataFrame
+    endpoint_error: float | None = None
+    angular_error: float | None = None
+
+    def __str__(self) -> str:
+        count, (height, width) = len(self.frames), self.flow.shape[-2:]
+        lines = [f"{count} flow field{'s' * (count != 1)} of {width} x {height}."]
+        if self.endpoint_error is not None:
+            lines.append(f"Endpoint error: {self.endpoint_error:.3f} px")
+            lines.append(f"Angular error: {self.angular_error:.2f} degrees")
+        return "\n".join(lines)
+
+
+class Step(NamedTuple):
+    """The time of a pair's first frame, in milliseconds, and the pair's motion."""
+
+    time: float
+    motion: Motion
+
+
+def flow(
+    source: VideoLike | ImageLike,
+    second: ImageLike | None = None,
+    *,
+    fast: bool = False,
+    adapt: bool = False,
+    preset: str | None = None,
+    lesions: str | Sequence[str] = (),
+    truth: str | Path | Tensor | None = None,
+    kitti: bool = False,
+    scale: float | None = None,
+    rate: float = DEFAULT_RATE,
+    device: DeviceLike = None,
+    out: str | Path | None = None,
+) -> FlowResult:
+    """The flow from `source` to `second`, or between the successive frames of a clip.
+
+    `truth` scores a single pair. `kitti` writes KITTI PNG files in place of `.flo`. `scale` is the
+    speed at the colour wheel's rim, and `rate` the frames per second of a source without a clock.
+    """
+    if fast and preset not in (None, "fast"):
+        raise UserError(f"--fast is a preset; choose it or {preset!r}")
+    if scale is not None and not 0 < scale < torch.inf:
+        raise UserError(f"the colour scale must be above 0, not {scale}")
+    preset = preset or ("fast" if fast else "video")
+    clip = Clip(source if second is None else [source, second], rate)  # type: ignore[arg-type]
+    model, chosen = _model(preset, lesions, adapt, device)
+    size, steps = _steps(clip, model, chosen)
+    true_flow = None if truth is None else _truth(truth, size, clip)
+    pairs = clip.count - 1 if clip.count else None
+    suffix = ".png" if kitti else ".flo"
+    truth_file = Path(truth) if isinstance(truth, str | Path) else None
+    options = {"source": clip.name, "preset": preset, "adapt": adapt, "scale": scale, "rate": rate}
+    destination = optional_folder(
+        out,
+        "flow",
+        options=options | {"kitti": kitti, "truth": truth_file},
+        lesions=sorted(model.lesions),
+        device=chosen,
+        inputs=[*clip.paths, *filter(None, [truth_file])],
+        expect=["frames.csv", "flow.png" if pairs == 1 else "flow.mp4", f"000000{suffix}"],
+    )
+    with destination as folder:
+        if folder:
+            folder.check_space((pairs or 1) * size[0] * size[1] * 8)
+        else:
+            _check_memory(pairs or 1, size)
+        result = _collect(progress(steps, label="flow", total=pairs, unit="frame"), folder, suffix)
+        if true_flow is not None:
+            if len(result.frames) > 1:
+                raise _truth_needs_a_pair()
+            scores = (score(result.flow, true_flow) for score in (endpoint_error, angular_error))
+            result = FlowResult(result.flow, result.confidence, result.frames, *scores)
+        if folder:
+            folder.table("frames.csv", result.frames)
+            _draw(folder, result.frames, suffix, scale)
+    return result
+
+
+def stream_flow(
+    source: VideoLike,
+    preset: str = "video",
+    *,
+    adapt: bool = False,
+    lesions: str | Sequence[str] = (),
+    rate: float = DEFAULT_RATE,
+    device: DeviceLike = None,
+) -> Iterator[Step]:
+    """Yield the flow, confidence and populations of each pair of frames, as the frames arrive."""
+    return _steps(Clip(source, rate), *_model(preset, lesions, adapt, device))[1]
+
+
+def _model(
+    preset: str, lesions: str | Sequence[str], adapt: bool, device: DeviceLike
+) -> tuple[MotionModel, torch.device]:
+    model, chosen = MotionModel(preset, lesions, CAMERA if adapt else None), pick_device(device)
+    if isinstance(model.preset, SparseParameters):
+        chosen = torch.device("cpu")
+    return model.to(chosen), chosen
+
+
+def _steps(
+    clip: Clip, model: MotionModel, device: torch.device
+) -> tuple[tuple[int, ...], Iterator[Step]]:
+    first, frames = two_or_more(clip)
+    check_size(first, model)
+    followed = follow(frames, model, lambda image: image.to(device))
+    steps = (Step(frame.time, motion) for frame, motion in followed)
+    return tuple(first.image.shape[-2:]), steps
+
+
+def _truth_needs_a_pair() -> UserError:
+    return UserError("--truth scores one pair of frames; give the two images that it belongs to")
+
+
+def _truth(truth: str | Path | Tensor, size: tuple[int, ...], clip: Clip) -> Tensor:
+    if (clip.count or 0) > 2:
+        raise _truth_needs_a_pair()
+    field = read_flow(truth) if isinstance(truth, str | Path) else torch.as_tensor(truth).cpu()
+    check_truth(field, size)
+    return field
+
+
+def _check_memory(pairs: int, size: Sequence[int]) -> None:
+    if pairs * size[0] * size[1] * 12 > MOST_BYTES_IN_MEMORY:
+        raise UserError(
+            f"{pairs} flow fields would fill over {MOST_BYTES_IN_MEMORY / 1e9:g} GB of memory; "
+            "give out=, or use bipole.tasks.flow.stream_flow"
+        )
+
+
+def _collect(steps: Iterable[Step], folder: ResultFolder | None, suffix: str) -> FlowResult:
+    rows, flows, confidences = [], [], []
+    for index, (time, motion) in enumerate(steps):
+        field, confidence = motion.flow.cpu(), motion.confidence.cpu()
+        rows.append((index, time, top_speed(field[..., ::2, ::2]), float(confidence.mean())))
+        if folder:
+            write_flow(folder.path(f"{index:06d}{suffix}"), field)
+            flows, confidences = [field], [confidence]
+        else:
+            _check_memory(index + 1, field.shape[-2:])
+            flows.append(field)
+            confidences.append(confidence)
+    frames = pd.DataFrame(rows, columns=["frame", "time_ms", "top_speed", "confidence"])
+    return FlowResult(torch.cat(flows), torch.cat(confidences), frames)
+
+
+def _draw(folder: ResultFolder, frames: pd.DataFrame, suffix: str, scale: float | None) -> None:
+    """Read the fields back, since the clip's one colour scale is known only at its end."""
+    scale = scale or max(float(frames["top_speed"].quantile(0.9)), 0.1)
+    fields = (read_flow(folder.path(f"{index:06d}{suffix}"))[0] for index in frames["frame"])
+    pictures = (with_legend(colour_flow(field, scale), scale) for field in fields)
+    if len(frames) == 1:
+        write_png(folder.path("flow.png"), next(pictures))
+        return
+    with VideoWriter(folder.path("flow.mp4")) as video:
+        for time in progress(frames["time_ms"], label="colour video", unit="frame"):
+            video.write(next(pictures), time)

@@ -1,0 +1,127 @@
+"""`bipole hazards`: zones where a crowd's streams mix and slow down."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+from torch import Tensor
+
+from bipole.circuit import resize
+from bipole.devices import DeviceLike, pick_device
+from bipole.errors import UserError
+from bipole.io.results import optional_folder
+from bipole.io.video import DEFAULT_RATE, Clip, VideoLike, VideoWriter
+from bipole.models.motion import MotionModel
+from bipole.models.motion.hazards import Crowd, HazardParameters, assess, zones_of
+from bipole.progress import progress
+from bipole.tasks.streams import follow, two_or_more
+
+CAUTION = "This is a research model. It has not been validated for safety."
+COLUMNS = {"frame": int, "time_ms": float, "x": float, "y": float, "left": int, "top": int}
+COLUMNS |= {"right": int, "bottom": int, "area": int, "transparency": float, "speed": float}
+COLUMNS |= {"usual_speed": float}
+_PERSON = 10.0
+_WORKING_PIXELS = 320 * 240
+_MOST_WORKING_PIXELS = 1920 * 1080
+
+
+@dataclass(frozen=True)
+class Hazards:
+    """`zones` has one row per zone and frame, in the pixels of the clip's own frames."""
+
+    zones: pd.DataFrame
+    frames: int
+
+    def __str__(self) -> str:
+        return f"{self.zones['frame'].nunique()} of {self.frames} frames have a zone.\n{CAUTION}"
+
+
+def hazards(
+    source: VideoLike,
+    *,
+    person: float | None = None,
+    slow: float | None = None,
+    lesions: str | Sequence[str] = (),
+    rate: float = DEFAULT_RATE,
+    device: DeviceLike = None,
+    out: str | Path | None = None,
+) -> Hazards:
+    """Find the zones in a clip from a fixed camera. This has not been validated for safety.
+
+    `person` is a person's width in pixels; by default a large frame is taken to show as much as
+    one of 320 x 240 with people of 10. `slow` is the speed, in pixels per frame, under which mixed
+    streams count as jammed even if they have not slowed down. The model runs on the CPU.
+    """
+    pick_device(device)
+    clip, model = Clip(source, rate), MotionModel("video", lesions)
+    first, frames = two_or_more(clip)
+    size = tuple(first.image.shape[-2:])
+    zoom = _zoom(size, person)
+    if slow is not None and not 0 <= slow < np.inf:
+        raise UserError(f"--slow must be 0 or more, not {slow}")
+    parameters = HazardParameters() if slow is None else HazardParameters(slow=slow * zoom)
+    working = [max(1, round(n * zoom)) for n in size]
+    destination = optional_folder(
+        out,
+        "hazards",
+        options={"source": clip.name, "person": person, "slow": slow, "rate": rate},
+        lesions=sorted(model.lesions),
+        device="cpu",
+        inputs=clip.paths,
+        expect=["zones.csv", "zones.mp4"],
+    )
+    steps = follow(frames, model, lambda image: resize(image.cpu(), working))
+    total = clip.count - 1 if clip.count else None
+    crowd, rows = None, []
+    with destination as folder:
+        with VideoWriter(folder.path("zones.mp4")) if folder else nullcontext() as video:
+            for frame, motion in progress(steps, label="hazards", total=total, unit="frame"):
+                crowd = assess(motion, crowd, parameters)
+                labels = zones_of(crowd, parameters)
+                rows += [
+                    (crowd.frames - 1, frame.time, *z) for z in _describe(labels, crowd, size, zoom)
+                ]
+                if video:
+                    video.write(_overlay(frame.image, labels > 0), frame.time)
+        zones = pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS)
+        if folder:
+            folder.table("zones.csv", zones.round(3))
+    return Hazards(zones, crowd.frames if crowd else 0)
+
+
+def _zoom(size: Sequence[int], person: float | None) -> float:
+    pixels = size[0] * size[1]
+    if person is None:
+        return min(1.0, (_WORKING_PIXELS / pixels) ** 0.5)
+    least = max(3.0, _PERSON * (pixels / _MOST_WORKING_PIXELS) ** 0.5)
+    if not least <= person <= min(size):
+        raise UserError(f"--person must be from {least:.1f} to {min(size)} pixels, not {person:g}")
+    return _PERSON / person
+
+
+def _describe(
+    labels: np.ndarray, crowd: Crowd, size: Sequence[int], zoom: float
+) -> list[tuple[float, ...]]:
+    tall, wide = size[0] / labels.shape[0], size[1] / labels.shape[1]
+    zones = []
+    for label, (rows, columns) in enumerate(ndimage.find_objects(labels), 1):
+        inside = labels == label
+        y, x = np.argwhere(inside).mean(0) + 0.5
+        box = (columns.start * wide, rows.start * tall, columns.stop * wide, rows.stop * tall)
+        maps = (crowd.transparency, crowd.speed / zoom, crowd.usual_speed / zoom)
+        means = (float(values[0, 0].numpy()[inside].mean()) for values in maps)
+        zones.append((x * wide, y * tall, *map(round, box), inside.sum() * wide * tall, *means))
+    return zones
+
+
+def _overlay(image: Tensor, zones: np.ndarray) -> np.ndarray:
+    """The frame with its zones tinted red and outlined."""
+    image = image.detach().cpu()
+    cover = resize(image.new_tensor(zones)[None, None], image.shape[-2:])
+    opacity = (0.3 * (cover > 0.5)).maximum(1.0 * ((cover - 0.5).abs() < 0.12))
+    tinted = image.expand(-1, 3, -1, -1).lerp(image.new_tensor([1, 0, 0]).view(3, 1, 1), opacity)
+    return (255 * tinted[0]).byte().permute(1, 2, 0).numpy()
