@@ -8,6 +8,7 @@ import torch
 from torchvision.transforms import functional
 
 import bipole
+from bipole.experiments.crowding.uncrowding import LAYER
 from bipole.io.images import list_images, read_image
 from bipole.models.grouping import Grouping
 from bipole.networks.zoo import load_module
@@ -25,9 +26,11 @@ CASES = {
 }
 
 
-def generalisation(cases, device, seed):
+def generalisation(cases, **settings):
     for name in cases or CASES:
-        result = bipole.crowding("grouping+resnet50", seed=seed, device=device, **CASES[name])
+        result = bipole.crowding(
+            "grouping+resnet50", **{"configs": "human"} | settings | CASES[name]
+        )
         accuracy = result.accuracy.query("headline").set_index("config")["accuracy"]
         sevens = [c for c in accuracy.index if c.startswith("7_") and "alt" not in c]
         gains = [accuracy[c] - max(accuracy[f"1{c[1:]}"], 0.5) for c in sevens]
@@ -51,9 +54,16 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=["generalisation", "photos"])
     parser.add_argument("cases", nargs="*")
     parser.add_argument("--device")
+    parser.add_argument("--layer", default=LAYER)
     parser.add_argument("--seed", type=int, default=11)
     arguments = parser.parse_args()
     if arguments.part == "photos":
         photos()
     else:
-        generalisation(arguments.cases, arguments.device, arguments.seed)
+        generalisation(
+            arguments.cases,
+            device=arguments.device,
+            seed=arguments.seed,
+            layers=arguments.layer,
+            trials=128,
+        )

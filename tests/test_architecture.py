@@ -9,7 +9,7 @@ import bipole
 
 ROOT = Path(bipole.__file__).parent
 LEVELS = [
-    {"errors", "devices", "progress", "__version__"},
+    {"errors", "devices", "progress", "event_arrays", "__version__"},
     {"circuit"},
     {"models", "networks", "measure", "stimuli", "io"},
     {"experiments"},

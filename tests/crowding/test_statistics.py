@@ -74,6 +74,21 @@ def test_pairs(better, worse, outcome):
     assert score_pair(hits(1), hits(better, 1), hits(worse, 2)) == outcome
 
 
+def test_a_gain_that_comes_from_response_bias_is_not_uncrowding():
+    def observer(d_prime, bias):
+        return hits(stats.norm.cdf(d_prime / 2 + bias * np.resize([-1, 1], 1000)))
+
+    calls = [
+        judge(
+            {"vernier": hits(1), "1": observer(1.2, 1.4), "7": seven},
+            [("vernier", "1")],
+            [("7", "1")],
+        )
+        for seven in (observer(1.2, 0), observer(3, 0))
+    ]
+    assert [call.uncrowding for call in calls] == ["inconclusive", "present"]
+
+
 def test_the_headline_layer_is_crowded_yet_off_the_floor():
     shares = {"easy": (1, 0.99), "good": (1, 0.6), "floor": (1, 0.5), "blind": (0.7, 0.7)}
     assert choose_headline({k: (hits(a), hits(b, 1)) for k, (a, b) in shares.items()}) == "good"

@@ -79,6 +79,7 @@ def test_trials_are_paired_balanced_and_apart_from_the_selection_trials():
     display = Display(Geometry(), (64, 136))
     trials = display.trials(256)
     assert len(trials[["offset", "dx", "dy"]].drop_duplicates()) == 256
+    assert (trials["offset"] > 0).tolist() == [False, True] * 128
     added = images(display, row("square", 7)) - images(display, VERNIER)
     assert torch.allclose(added.sum((1, 2, 3)), torch.tensor(3 * 7 * 60.0), atol=0.01)
     assert not display.noise(Stream.SELECT, 0, 1).equal(display.noise(Stream.TEST, 0, 1))

@@ -11,7 +11,7 @@ from bipole.cli.options import RESULTS, Device, Lesions, Out, Seed
 commands = Typer()
 
 MODEL = "resnet50, alexnet, timm:NAME, torchvision:NAME or file.py:function; grouping+ may lead."
-CONFIGS = "shapes, paper, gestalts, lines, all, or a CSV file with the columns name,flankers."
+CONFIGS = "shapes, human, paper, gestalts, lines, all, or a CSV file of name,flankers."
 
 Configs = Annotated[str, Option(metavar="SET_OR_FILE", help=CONFIGS)]
 Layers = Annotated[str | None, Option(metavar="A,B", help="Default: up to 16 blocks.")]

@@ -1,4 +1,7 @@
-"""From responses to verdicts. A layer's responses map each display to (repeats, trials) hits."""
+"""From responses to verdicts.
+
+A layer's responses map each display to (repeats, trials) hits, on trials whose sides alternate.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
 from bipole.measure.intervals import CHANCE, Estimate, accuracy, mean_difference
 
@@ -39,6 +43,18 @@ def pooled(responses: Responses, contrast: Contrast, alpha: float = 0.05) -> Est
     return mean_difference(np.mean(differences, axis=0), alpha)
 
 
+def _unbiased(correct: NDArray[Any]) -> float:
+    """The accuracy that the decoders' sensitivity, d', would give if they favoured no side."""
+    sides = (correct[:, 0::2], correct[:, 1::2])
+    z = [special.ndtri((side.sum(1) + 0.5) / (side.shape[1] + 1)) for side in sides]
+    return max(float(special.ndtr(np.mean(z, axis=0)).mean()), CHANCE)
+
+
+def pooled_unbiased(responses: Responses, contrast: Contrast) -> float:
+    """The same difference with response bias taken out."""
+    return float(np.mean([_unbiased(responses[a]) - _unbiased(responses[b]) for a, b in contrast]))
+
+
 def _call(effect: Estimate) -> str:
     if effect.low > 0 and effect.value >= EFFECT:
         return "present"
@@ -60,7 +76,9 @@ def judge(
     """Call crowding and uncrowding from their contrasts. The first is of lone verniers with others.
 
     Uncrowding is untestable without crowding to be released from, and where every flanked display
-    is at chance, since no effect of configuration can show there.
+    is at chance, since no effect of configuration can show there. Flankers also push decoders
+    towards one side, and more flankers may push them back: a gain that is mostly that is not
+    uncrowding.
     """
     if not all(decodable(responses[lone]) for lone in {a for a, _ in crowding} or {"vernier"}):
         return Verdict(False)
@@ -76,8 +94,11 @@ def judge(
         or any(accuracy(responses[name], alpha / len(side)).low > CHANCE for name in side)
         for side in sides
     )
-    testable = _call(gain) == "present" or (_call(loss) != "absent" and any(off_floor))
-    return Verdict(True, _call(loss), _call(gain) if testable else "untestable")
+    call = _call(gain)
+    if call == "present" and pooled_unbiased(responses, uncrowding) < gain.value / 2:
+        call = "inconclusive"
+    testable = call == "present" or (_call(loss) != "absent" and any(off_floor))
+    return Verdict(True, _call(loss), call if testable else "untestable")
 
 
 def choose_headline(probes: Mapping[str, tuple[NDArray[Any], NDArray[Any]]]) -> str:

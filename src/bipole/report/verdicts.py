@@ -105,5 +105,6 @@ def methods(tables: Tables, design: Design) -> str:
         "square, in the network without any grouping circuit; the other layers' verdicts are "
         "Bonferroni-corrected. An effect was called present if it was at least 5 points and its "
         "95% interval excluded 0, and absent if the interval lay below 5 points. In these "
-        "contrasts, accuracy below chance counted as chance."
+        "contrasts, accuracy below chance counted as chance, and a gain counted as uncrowding "
+        "only if at least half of it remained after correcting for response bias with d′."
     )

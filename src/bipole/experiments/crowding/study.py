@@ -13,7 +13,7 @@ from bipole.experiments.crowding.human import human_pairs
 from bipole.experiments.crowding.observer import Hits, Observer, Subject
 from bipole.measure.intervals import accuracy
 from bipole.measure.psychometric import fit_threshold
-from bipole.measure.verdicts import choose_headline, judge, pooled, score_pair
+from bipole.measure.verdicts import choose_headline, judge, pooled, pooled_unbiased, score_pair
 from bipole.stimuli.crowding.display import Stream
 from bipole.stimuli.crowding.flankers import Configuration
 from bipole.stimuli.crowding.sets import VERNIER, row
@@ -129,11 +129,17 @@ def _verdicts(
         verdict = judge(responses, compared["crowding"], compared["uncrowding"], alpha)
         verdicts.append((layer, verdict.decodable, verdict.crowding, verdict.uncrowding))
         effects += [
-            (layer, name, len(pairs), *vars(pooled(responses, pairs, alpha)).values())
+            (
+                layer,
+                name,
+                len(pairs),
+                *vars(pooled(responses, pairs, alpha)).values(),
+                pooled_unbiased(responses, pairs),
+            )
             for name, pairs in compared.items()
             if pairs and verdict.decodable
         ]
-    columns = ["layer", "contrast", "pairs", "difference", "ci_low", "ci_high"]
+    columns = ["layer", "contrast", "pairs", "difference", "ci_low", "ci_high", "without_bias"]
     return (
         pd.DataFrame(verdicts, columns=["layer", "decodable", "crowding", "uncrowding"]),
         pd.DataFrame(effects, columns=columns),

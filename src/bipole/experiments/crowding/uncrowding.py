@@ -21,7 +21,7 @@ from bipole.stimuli.crowding.geometry import Geometry
 from bipole.stimuli.crowding.sets import named, row
 
 # A layer at which plain ResNet-50 is crowded by one square, yet off the floor.
-LAYER = "layer2.1"
+LAYER = "layer2.3"
 ANGLES = (0, 15, 25, 45)
 PLAIN, GROUPED, LESIONED = "resnet50", "grouping+resnet50", "without feedback"
 

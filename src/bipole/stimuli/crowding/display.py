@@ -88,7 +88,7 @@ class Display:
     def trials(self, count: int, stream: Stream = Stream.TEST) -> pd.DataFrame:
         """Each trial's shift and offset, which is positive where the lower bar is on the right.
 
-        Both sides and all offsets come equally often, and are crossed with the positions.
+        The sides alternate, and all offsets come equally often, crossed with the positions.
         """
         signed = np.outer(self.geometry.offsets, [-1, 1]).ravel()
         places = self.travel[0] * self.travel[1]

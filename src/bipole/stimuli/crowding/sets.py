@@ -1,6 +1,6 @@
 """The built-in configurations."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise, permutations
 
@@ -36,9 +36,15 @@ def _grid(other: str, name: str, letters: str) -> Configuration:
     return Configuration(f"3x7_{other}_{name}", Grid.parse(text))
 
 
-def _shapes() -> list[Configuration]:
-    rows = [row(shape, count) for shape in POLYGONS for count in (1, 3, 5, 7)]
+def _shapes(
+    shapes: Iterable[str] = POLYGONS, counts: Sequence[int] = (1, 3, 5, 7)
+) -> list[Configuration]:
+    rows = [row(shape, count) for shape in shapes for count in counts]
     return [*rows, row("square", 7, "star"), *(_grid("star", *grid) for grid in GRIDS.items())]
+
+
+def _human() -> list[Configuration]:
+    return _shapes(("square", "circle", "hexagon", "star"), (1, 7))
 
 
 def _paper() -> list[Configuration]:
@@ -106,6 +112,7 @@ def _lines() -> list[Configuration]:
 
 SETS = {
     "shapes": (_shapes,),
+    "human": (_human,),
     "paper": (_paper,),
     "gestalts": (_gestalts,),
     "lines": (_lines,),
