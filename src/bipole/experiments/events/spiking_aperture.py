@@ -7,7 +7,7 @@ import torch
 from bipole.circuit import Spiking
 from bipole.experiments.effects import Effect, Experiment, Outcome, Plot, Settings
 from bipole.experiments.motion import common
-from bipole.experiments.motion.aperture import FRAMES, LENGTHS, SIZE, TRUE, _angles, _velocity
+from bipole.experiments.motion.aperture import FRAMES, LENGTHS, SIZE, TRUE, angles_of, velocity_at
 from bipole.models.motion import FRAME_MS
 from bipole.stimuli import moving
 
@@ -36,7 +36,7 @@ def run(settings: Settings) -> Outcome:
         }
         flows = torch.stack([motion.flow for motion in motions], 1).cpu()
         for turned, flow in zip(turns, flows, strict=True):
-            angles = _angles(_velocity(flow, turned, 0), turned)
+            angles = angles_of(velocity_at(flow, turned, 0), turned)
             rows += [(name, turned, FRAME_MS * (n + 1), angle) for n, angle in enumerate(angles)]
     table = pd.DataFrame(rows, columns=["model", "turned", "time_ms", "direction"])
 

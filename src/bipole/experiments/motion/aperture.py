@@ -18,7 +18,7 @@ SOLVED = 0.8 * TRUE
 PURSUIT_MS = 40.0
 
 
-def _velocity(flow: Tensor, turned: float, along: float) -> Tensor:
+def velocity_at(flow: Tensor, turned: float, along: float) -> Tensor:
     """The decoded velocity `(T, 2)` of the place that lies `along` the bar from its centre."""
     x, y = moving.axes(SIZE, turned)
     travelled = 2 * (torch.arange(FRAMES - 1) - (FRAMES - 1) / 2).view(-1, 1, 1, 1)
@@ -26,7 +26,7 @@ def _velocity(flow: Tensor, turned: float, along: float) -> Tensor:
     return common.mean_over(flow, near)
 
 
-def _angles(velocity: Tensor, turned: float) -> np.ndarray:
+def angles_of(velocity: Tensor, turned: float) -> np.ndarray:
     return turn(direction(velocity, 1), turned).numpy()
 
 
@@ -57,17 +57,17 @@ def run(settings: Settings, preset: common.Preset = "paper") -> Outcome:
         cut = common.flows(films[:1], settings, preset, ["feedback"])
         for name, flows in (("intact", intact), ("no feedback", cut)):
             for length, flow in zip(LENGTHS, flows, strict=False):
-                centre = _velocity(flow, turned, 0)
+                centre = velocity_at(flow, turned, 0)
                 part = {"model": name, "turned": turned, "length": length}
                 course = {
                     "time_ms": FRAME_MS * np.arange(1, FRAMES),
-                    "direction": _angles(centre, turned),
-                    "pursuit_direction": _angles(_pursue(centre), turned),
+                    "direction": angles_of(centre, turned),
+                    "pursuit_direction": angles_of(_pursue(centre), turned),
                 }
                 parts.append(pd.DataFrame(part | course))
-        times.append([_solved_at(_angles(_velocity(f, turned, 0), turned)) for f in intact])
-        ends = (_velocity(intact[-1], turned, side * LENGTHS[-1] / 3) for side in (-1, 1))
-        near_ends.append(max(_solved_at(_angles(end, turned)) for end in ends))
+        times.append([_solved_at(angles_of(velocity_at(f, turned, 0), turned)) for f in intact])
+        ends = (velocity_at(intact[-1], turned, side * LENGTHS[-1] / 3) for side in (-1, 1))
+        near_ends.append(max(_solved_at(angles_of(end, turned)) for end in ends))
     table = pd.concat(parts, ignore_index=True)
     solved = pd.DataFrame({"length": LENGTHS, "time_to_solve_ms": np.mean(times, 0)})
     seen = table[table["model"] == "intact"]
