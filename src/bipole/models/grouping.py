@@ -60,9 +60,9 @@ class GroupingParameters:
     """Shorter periods are counted as this long: they are texture, not separate figures."""
     weak_drive: float = 0.04
     """The drive of MT and V2, which alone changes the image very little."""
-    repetition_gain: float = 55.0
+    repetition_gain: float = 52.0
     """The strength of MST's feedback, which sets how complete the release can be."""
-    count_gain: float = 0.075
+    count_gain: float = 0.11
     """MST's drive per element that repeats."""
     end_stop: tuple[float, float] = (0.25, 0.45)
     """How much a difference in length from its partners starts to bar a line, and fully bars it."""

@@ -20,7 +20,7 @@ from bipole.stimuli.crowding.sets import VERNIER, row
 
 ALPHA = 0.05
 SELECTION_TRIALS = 256
-THRESHOLD_OFFSETS = (0.25, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0)  # Pixels, for cells of 18.
+THRESHOLD_OFFSETS = (0.125, 0.25, 0.5, 1.0, 2.0, 3.0, 4.0)  # Pixels, for cells of 18.
 
 
 @dataclass(frozen=True)
@@ -201,6 +201,7 @@ def _thresholds(
     for layer, responses in observer.respond(family, trials).items():
         for config, correct in responses.items():
             fit = fit_threshold(levels, correct, design.seed)
+            status = "below range" if fit.value <= offsets[0] else "fitted"
             yield {
                 "layer": layer,
                 "config": config,
@@ -208,6 +209,6 @@ def _thresholds(
                 "ci_low": min(fit.low, offsets[-1]),
                 "ci_high": fit.high,
                 "censored": not fit.reached,
-                "status": "fitted" if fit.reached else "not reached",
+                "status": status if fit.reached else "not reached",
                 "largest_offset": offsets[-1],
             }
