@@ -99,7 +99,7 @@ def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
             if not container.streams.video:
                 raise UserError(f"{path} holds no video")
             yield container, container.streams.video[0]
-    except av.FFmpegError as error:
+    except (av.FFmpegError, OSError) as error:
         raise UserError(f"{path} cannot be read as a video: {error.strerror}") from error
 
 

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 import torch
+from scipy import ndimage
 from torch import Tensor
-from torch.nn.functional import affine_grid, grid_sample, interpolate
+from torch.nn.functional import affine_grid, grid_sample
 
 from bipole.circuit import convolve
 
@@ -28,8 +29,9 @@ def sample(picture: Tensor, x: Tensor, y: Tensor) -> Tensor:
     """A `(C, H, W)` picture at `(T, h, w)` pixel coordinates, mirrored beyond its border."""
     height, width = picture.shape[-2:]
     x, y = torch.broadcast_tensors((2 * x + 1) / width - 1, (2 * y + 1) / height - 1)
-    # Sampling bicubically would misplace the picture by up to 0.05 px, depending on the shift.
-    fine = interpolate(picture[None], scale_factor=3, mode="bicubic").clamp(0, 1)
+    # Torch's bicubic kernel misplaces a picture by up to 0.05 px, depending on the shift.
+    planes = [ndimage.zoom(plane, 3, mode="reflect", grid_mode=True) for plane in picture.numpy()]
+    fine = torch.from_numpy(np.stack(planes)).clamp(0, 1)
     grid = torch.stack([x, y], -1)
     return grid_sample(fine.expand(len(x), -1, -1, -1), grid, "bilinear", "reflection", False)
 

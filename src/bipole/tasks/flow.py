@@ -80,7 +80,7 @@ def flow(
     if scale is not None and not 0 < scale < torch.inf:
         raise UserError(f"the colour scale must be above 0, not {scale}")
     preset = preset or ("fast" if fast else "video")
-    clip = Clip(source if second is None else [source, second], rate)  # type: ignore[arg-type]
+    clip = Clip(source if second is None else [source, second], rate)  # type: ignore[list-item]
     model, chosen = _model(preset, lesions, adapt, device)
     size, steps = _steps(clip, model, chosen)
     true_flow = None if truth is None else _truth(truth, size, clip)

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator
 from itertools import chain, islice, pairwise
 
+from numba.core import event
 from torch import Tensor
 
 from bipole.errors import UserError
 from bipole.io.video import Clip, Frame
 from bipole.models.motion import Motion, MotionModel, SparseParameters
+from bipole.progress import say
 
 MOST_PIXELS = 36_000_000
 MOST_PIXELS_WITH_GRID = 2_100_000
@@ -34,9 +36,24 @@ def follow(
     frames: Iterator[Frame], model: MotionModel, prepare: Callable[[Tensor], Tensor]
 ) -> Iterator[tuple[Frame, Motion]]:
     """Each frame but the last, with its motion towards the next. The model sees it prepared."""
-    state = None
+    state, notice = None, _CompileNotice()
     for earlier, later in pairwise(frames):
-        state = state or model.step(prepare(earlier.image.detach()))
-        state = model.step(prepare(later.image.detach()), state, later.time - earlier.time)
+        with event.install_listener("numba:compile", notice):
+            state = state or model.step(prepare(earlier.image.detach()))
+            state = model.step(prepare(later.image.detach()), state, later.time - earlier.time)
         assert state.motion
         yield earlier, state.motion
+
+
+class _CompileNotice(event.Listener):
+    """Explains the wait when Numba's cache is empty."""
+
+    said = False
+
+    def on_start(self, _: object) -> None:
+        if not self.said:
+            say("Compiling the motion kernels. This takes about a minute, and happens once.")
+        self.said = True
+
+    def on_end(self, _: object) -> None:
+        pass

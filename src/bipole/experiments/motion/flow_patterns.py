@@ -68,6 +68,6 @@ def run(settings: Settings, preset: common.Preset = "layers") -> Outcome:
 EXPERIMENT = Experiment(
     "flow-patterns",
     "section 5.1.2",
-    "MSTd's templates recognise expansion, contraction and rotation among dots that jump at random.",
+    "MSTd's templates recognise expansion, contraction and rotation among randomly jumping dots.",
     run,
 )

@@ -64,6 +64,6 @@ def run(settings: Settings, preset: common.Preset = "wide") -> Outcome:
 EXPERIMENT = Experiment(
     "hysteresis",
     "Fig. 9c",
-    "Dots reverse one by one. With feedback, MT keeps its first decision well past the halfway mark.",
+    "Dots reverse one by one. With feedback, MT keeps its first decision well past halfway.",
     run,
 )

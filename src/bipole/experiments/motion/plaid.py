@@ -42,7 +42,7 @@ def run(settings: Settings, preset: common.Preset = "paper") -> Outcome:
     effects = [
         Effect(
             "the direction starts nearer to the vector average, and ends at the intersection",
-            f"over {average / 2:.0f}° at first (the average is {average:.0f}°), then within 10° of 0",
+            f"over {average / 2:.0f}° at first (the average is {average:.0f}°), then under 10°",
             f"{common.span(first)}°, then {common.span(last)}°",
             first.min() > average / 2 and last.abs().max() < 10,
         ),
@@ -60,6 +60,6 @@ def run(settings: Settings, preset: common.Preset = "paper") -> Outcome:
 EXPERIMENT = Experiment(
     "plaid",
     "section 5.1.2",
-    "MT first signals the average of a plaid's components, and then the one velocity that fits both.",
+    "MT first signals the average of a plaid's components, and then the velocity that fits both.",
     run,
 )

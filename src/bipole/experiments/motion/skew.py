@@ -41,11 +41,11 @@ VARIANTS = {
 }
 
 
-def _scenes(settings: Settings) -> list[Tensor]:
+def adapting_scenes(settings: Settings) -> list[Tensor]:
     """Grey films twice the display's size, in which no direction is favoured up or down."""
     frames, side = max(EXPOSURES) + 1, 2 * SIZE
     if settings.video:
-        shown = [to_grey(frame.image) for frame in islice(_shrunk(settings), frames)]
+        shown = [_square(frame.image, side) for frame in islice(Clip(settings.video), frames)]
         if len(shown) < 2:
             raise UserError(f"{settings.video} has fewer than two frames")
         there_and_back = torch.cat(shown + shown[-2:0:-1])
@@ -60,13 +60,11 @@ def _scenes(settings: Settings) -> list[Tensor]:
     return films
 
 
-def _shrunk(settings: Settings):  # type: ignore[no-untyped-def]
-    assert settings.video
-    for frame in Clip(settings.video):
-        image, side = frame.image, min(frame.image.shape[-2:])
-        top, left = ((n - side) // 2 for n in image.shape[-2:])
-        square = image[..., top : top + side, left : left + side]
-        yield frame._replace(image=resize(square, (2 * SIZE, 2 * SIZE)))
+def _square(image: Tensor, side: int) -> Tensor:
+    """The middle square of a frame, in grey and shrunk to `side`."""
+    short = min(image.shape[-2:])
+    top, left = ((n - short) // 2 for n in image.shape[-2:])
+    return resize(to_grey(image)[..., top : top + short, left : left + short], (side, side))
 
 
 def _probes(settings: Settings) -> dict[tuple[str, float], Tensor]:
@@ -101,7 +99,7 @@ def _answers(
 
 
 def _statistics(adaptors: Tensor, settings: Settings) -> pd.DataFrame:
-    """The share of each direction in the scenes, as a model without feedback or synapses sees it."""
+    """The share of each direction in the scenes, as a fixed feedforward model sees it."""
     plain = replace(ADAPTING, feedforward_synapse=None, feedback_synapse=None, power=2.0)
     motions = list(common.watch(adaptors[:96].transpose(0, 1), settings, plain, ["feedback"]))
     activity = torch.stack([motion.mt.activity.sum((2, 3)) for motion in motions]).sum(0).cpu()
@@ -117,7 +115,7 @@ def _statistics(adaptors: Tensor, settings: Settings) -> pd.DataFrame:
 def run(settings: Settings) -> Outcome:
     """Adapt, show a blank for 0.1 s or 5 s, and probe. Shifts are relative to a fresh model."""
     middle = slice(SIZE // 2, SIZE // 2 + SIZE)
-    films = _scenes(settings)
+    films = adapting_scenes(settings)
     skewed = [scenes.skew(f, angle)[..., middle, middle] for angle in SKEWS.values() for f in films]
     adaptors, probes = torch.stack(skewed, 1).to(settings.device), _probes(settings)
     rows = []

@@ -12,7 +12,7 @@ from bipole.stimuli import moving
 
 SIZE, FRAMES, DOTS, SPEED = 64, 7, 100, 3.0
 ANGLES = (0, 10, 20, 30, 45, 60, 90, 180)
-DIAMETERS = (8, 12, 16, 24, 40)
+DIAMETERS = (4, 8, 16, 32)
 
 
 def _read(films: torch.Tensor, settings: Settings, preset: common.Preset) -> torch.Tensor:
@@ -68,7 +68,6 @@ def run(settings: Settings, preset: common.Preset = "layers") -> Outcome:
             "under 50% at the smallest size, and over 90% at the largest",
             ", ".join(f"{share:.0%} at {size} px" for size, share in sizes.items()),
             sizes.iloc[0] < 0.5 and sizes.iloc[-1] > 0.9,
-            fitted=False,
         ),
         Effect(
             "control: one sheet gives one motion, and incoherent dots give no true pair",

@@ -1,13 +1,17 @@
 """The motion circuit with the same grid of velocity channels at every place, in torch."""
 
+# ruff: noqa: RUF009 (a Column is immutable)
+
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import grid_sample, interpolate
 
 from bipole.circuit import (
     Area,
@@ -24,6 +28,7 @@ from bipole.circuit import (
 )
 from bipole.models.coincidence import coincidence, shift_channels
 from bipole.models.motion.junctions import form_area, junction_area
+from bipole.models.motion.peaks import two_peaks
 from bipole.models.motion.tuning import direction_tuning, disc, pattern_templates, velocity_blur
 
 TEMPLATE_SIZE = 12
@@ -53,6 +58,8 @@ class DenseParameters:
     """The expansion from V1 to MT."""
     mt_field: float = 4.0
     mt_tuning: float = 0.7
+    mt_opponency: float = 0.0
+    """Inhibition from nearby velocities: it merges close motions and parts distant ones."""
     mt_gain: float = 100.0
     mt_surround: float = 1.0
     mt_lateral: float = 4.0
@@ -63,6 +70,8 @@ class DenseParameters:
     """How strongly T-junctions silence V1. At 0 the form pathway is left out."""
     patterns: float = 0.0
     """The weight of MSTd's feedback. At 0 MSTd is left out."""
+    unexplained: float = 0.0
+    """The weight of detectors that see only what MT's strongest velocity fails to predict."""
     feedforward_synapse: Synapse | None = None
     feedback_synapse: Synapse | None = None
 
@@ -109,6 +118,23 @@ def detect(before: Tensor, after: Tensor, p: DenseParameters) -> Tensor:
     return match * (change / (change + p.transient)).square()
 
 
+def detect_unexplained(greys: Sequence[Tensor], mt: Tensor, p: DenseParameters) -> Tensor:
+    """Detectors on what is left of three frames once MT's strongest velocity has predicted them.
+
+    That removes one layer of a transparent scene, so the other stands out however faint it is.
+    """
+    height, width = greys[0].shape[-2:]
+    strongest = two_peaks(mt, mt.new_tensor(disc(p.top_speed)))[:, 0].nan_to_num()
+    u, v = interpolate(strongest, (height, width)).unbind(1)
+    x, y = (torch.arange(n, device=mt.device) + 0.5 for n in (width, height))
+    origin = torch.stack([(x - u) / width, (y[:, None] - v) / height], -1) * 2 - 1
+    before, after = (
+        see(later - grid_sample(earlier, origin, "bicubic", "border", False), p).features
+        for earlier, later in pairwise(greys)
+    )
+    return p.unexplained * detect(before, after, p)
+
+
 def wire(p: DenseParameters, lesions: Iterable[str] = ()) -> Circuit:
     """V1, MT and MSTl, and if asked for the junction cells and MSTd. One step takes one frame."""
     velocities = torch.tensor(disc(p.top_speed)).float()
@@ -132,9 +158,10 @@ def wire(p: DenseParameters, lesions: Iterable[str] = ()) -> Circuit:
             p.mst, filter=Kernel(p.mst_field / spacing / 2), surround=total(1.0), pool=total(1.0)
         ),
     }
-    integrate = nn.Sequential(
-        Power(p.power, p.mt_gain), Shrink(), FeatureKernel(velocity_blur(velocities, p.mt_tuning))
+    tuning = velocity_blur(velocities, p.mt_tuning) - p.mt_opponency * velocity_blur(
+        velocities, 1.5
     )
+    integrate = nn.Sequential(Power(p.power, p.mt_gain), Shrink(), FeatureKernel(tuning))
     projections = [
         Projection("detectors", "V1"),
         Projection("V1", "MT", integrate, synapse=p.feedforward_synapse),

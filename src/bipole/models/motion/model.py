@@ -67,6 +67,8 @@ class MotionState:
     motion: Motion | None = None
     circuit: State | None = None
     """With a grid of velocities: every area's activity, and the synapses' weights."""
+    earlier: Any = None
+    """With a grid of velocities: the filter responses to the frame before the last."""
     predicted: tuple[np.ndarray | None, ...] = ()
     efficacies: tuple[np.ndarray | None, ...] = ()
     """With sparse channels, for each item of the batch: the expected flow, and the synapses."""
@@ -95,7 +97,9 @@ class MotionModel(nn.Module):
         if isinstance(preset, SparseParameters):
             self.lesions = resolve_lesions(lesions, sparse.PATHWAYS, sparse.FEEDBACK)
         elif adapt:
-            raise UserError("with a grid of velocities, set the synapses in the parameters")
+            raise UserError(
+                "--adapt needs the preset video or fast; others have their own synapses"
+            )
         else:
             self.circuit = dense.wire(preset, lesions)
             self.lesions = self.circuit.lesions
@@ -134,19 +138,26 @@ class MotionModel(nn.Module):
 
     def forward(self, film: Tensor) -> Tensor:
         """The flow `(B, T - 1, 2, H, W)` of a `(B, T, C, H, W)` film."""
+        if film.ndim != 5 or film.shape[1] < 2:
+            raise UserError(f"a film is (B, T, C, H, W) with two frames or more, not {film.shape}")
         return torch.stack([motion.flow for motion in self.motions(film)], 1)
 
     def _step_dense(
         self, before: MotionState, now: MotionState, dt: float, p: DenseParameters
     ) -> MotionState:
         detectors = dense.detect(before.seen.features, now.seen.features, p)
+        if p.unexplained and before.circuit and "MT:V1" not in self.lesions:
+            greys = (before.earlier.grey, before.seen.grey, now.seen.grey)
+            detectors = detectors + dense.detect_unexplained(greys, before.circuit["MT"], p)
         inputs = {"detectors": detectors, "frame": before.seen.grey}
         circuit = self.circuit.step(inputs, before.circuit, dt)
         velocities = detectors.new_tensor(disc(p.top_speed))[None, :, :, None, None]
         v1, mt = (Population(circuit[area], velocities) for area in ("V1", "MT"))
         confidence = mt.activity.amax(1, keepdim=True)
         flow, confidence = (resize(x, now.shape[1:]) for x in (mt.field(), confidence))
-        return replace(now, motion=Motion(flow, confidence, v1, mt), circuit=circuit)
+        return replace(
+            now, motion=Motion(flow, confidence, v1, mt), circuit=circuit, earlier=before.seen
+        )
 
     def _step_sparse(
         self,

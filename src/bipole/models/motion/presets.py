@@ -40,7 +40,8 @@ LAYERS = replace(
     v1=Column(alpha=5.0, feedback_gain=1.0, tau=1.0, tau_q=1.0),
     ambiguity=0.0,
     power=1.0,
-    mt_field=12.0,
+    mt_field=16.0,
+    mt_opponency=1.0,
     mt_tuning=0.2,
     mt_gain=5.0,
     mt_surround=0.0,
@@ -48,6 +49,7 @@ LAYERS = replace(
     mt=Column(kappa=0.05, feedback_gain=0.2, beta_q=0.1, tau=120.0),
     mst_field=32.0,
     patterns=2.0,
+    unexplained=1.0,
 )
 
 PRESETS: dict[str, DenseParameters | SparseParameters] = {

@@ -6,6 +6,8 @@ of a coarse feedforward grid. The same circuit runs at several scales, and the n
 whose fields are twice as wide, plays MSTl's part.
 """
 
+# ruff: noqa: RUF009 (a Column is immutable)
+
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -24,6 +26,7 @@ FEEDBACK = PATHWAYS[:2]
 
 _OPPONENTS = np.array([[0.3, 0.59, 0.11], [1, -1, 0], [-0.5, -0.5, 1]], f32)
 _SMALLEST_SIDE = 20
+_LARGEST_TOP = 10_000
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,7 @@ def see(image: Planes, parameters: SparseParameters) -> list[Scale]:
         image = _halve(image) if min(image.shape[1:]) > 4 * _SMALLEST_SIDE else image
     mixing = _OPPONENTS if len(image) == 3 else _OPPONENTS.sum(1, keepdims=True)
     colours = [planes.mix(image, mixing)]
-    while min(colours[-1].shape[1:]) > _SMALLEST_SIDE:
+    while min(colours[-1].shape[1:]) > _SMALLEST_SIDE or colours[-1][0].size > _LARGEST_TOP:
         colours.append(_halve(colours[-1]))
     weights = np.array(parameters.colour_weights, f32)
     scales = []

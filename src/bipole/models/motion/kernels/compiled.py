@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import njit, types
+from numba.core.cpu_options import ParallelOptions
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -17,7 +18,7 @@ MARGIN = 3
 """Repeated places around packed features. They keep every vector load inside the array."""
 
 # A plain literal would turn float32 arithmetic into float64, at half the vector width.
-f32 = np.float32
+f32: Any = np.float32
 ZERO, HALF, ONE, TINY = f32(0), f32(0.5), f32(1), f32(1e-9)
 
 # All of fastmath but "ninf": the column takes an infinite time step to mean its steady state.
@@ -33,15 +34,17 @@ _AUTOMATIC = (
     "fusion",
 )
 inline: Any = njit(forceinline=True, **_COMMON)
+_intrinsic: Any = intrinsic
 serial: Any = njit(cache=True, nogil=True, **_COMMON)
 
 
 def parallel(function: Any) -> Any:
     """Compile a function so that its `prange` loops, and nothing else, use all cores."""
-    return njit(cache=True, parallel=dict.fromkeys(_AUTOMATIC, False), **_COMMON)(function)
+    options: Any = ParallelOptions(dict.fromkeys(_AUTOMATIC, False))
+    return njit(cache=True, parallel=options, **_COMMON)(function)
 
 
-@intrinsic
+@_intrinsic
 def blend(_: Any, packed: Any, start: Any, stride: Any, across: Any, down: Any) -> Any:
     """Interpolate all features at once, from a patch whose top left is `packed[start]`.
 

@@ -68,7 +68,7 @@ def pack(planes: Planes) -> Planes:
 
 
 @inline
-def _locate(place: float, size: int) -> tuple[int, float]:
+def _locate(place: float, size: int) -> tuple[np.int32, float]:
     """The pixel before a coordinate, kept inside the frame, and the remaining fraction."""
     inside = min(max(place, ZERO), f32(size - 1))
     index = min(np.uint32(np.int32(inside)), np.uint32(size - 1))  # Safe even for NaN.

@@ -1,0 +1,63 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import bipole
+from bipole.circuit import resize
+from bipole.errors import UserError
+from bipole.io.images import write_png
+from bipole.io.video import Clip
+from bipole.stimuli.crowds import KINDS, ONSET, crowd
+
+SIZE = (144, 176)
+
+
+@pytest.fixture(scope="module")
+def jam():
+    return crowd("jam", 200, frames=42, size=SIZE)
+
+
+def check_last_zone(zones, places, zoom=1):
+    (zone,) = zones[zones["frame"] == 40].itertuples()
+    y, x = zoom * np.argwhere(places.numpy()).mean(0)
+    assert np.hypot(zone.x - x, zone.y - y) < 10 * zoom
+    assert zone.area == pytest.approx(int(places.sum()) * zoom**2, rel=0.35)
+
+
+def test_a_jam_is_found_in_its_place_and_drawn(cli, jam, tmp_path):
+    for n, frame in enumerate(jam.film):
+        write_png(tmp_path / f"{n}.png", frame.permute(1, 2, 0).numpy())
+    run = cli("hazards", tmp_path, "--out", tmp_path / "out")
+    assert run.status == 0
+    assert "not been validated for safety" in run.out
+    zones = pd.read_csv(tmp_path / "out/zones.csv")
+    assert zones["frame"].min() > ONSET
+    check_last_zone(zones, jam.jam)
+    red, green, _ = list(Clip(tmp_path / "out/zones.mp4"))[-1].image[0]
+    assert (red - green)[jam.jam].mean() > 0.2
+
+
+def test_zones_are_in_the_clips_own_pixels(jam):
+    doubled = resize(jam.film, [2 * n for n in SIZE])
+    check_last_zone(bipole.hazards(doubled, person=20).zones, jam.jam, zoom=2)
+
+
+@pytest.mark.parametrize("kind", KINDS[1:])
+def test_harmless_crowds_raise_no_zone(kind):
+    assert bipole.hazards(crowd(kind, 201, frames=36, size=SIZE).film).zones.empty
+
+
+def test_the_motorway_raises_no_zone(data):
+    assert bipole.hazards(data / "video/road").zones.empty
+
+
+def test_a_tiny_blank_clip_gives_an_empty_table(tmp_path):
+    bipole.hazards(torch.zeros(12, 1, 5, 3), out=tmp_path)
+    assert (tmp_path / "zones.csv").read_text().startswith("frame,time_ms,x,y,")
+
+
+@pytest.mark.parametrize("option", [{"person": 0}, {"person": 1e6}, {"slow": -1}])
+def test_impossible_options_are_refused(option):
+    with pytest.raises(UserError, match="must be"):
+        bipole.hazards(torch.zeros(2, 1, 32, 32), **option)

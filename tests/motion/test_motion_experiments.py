@@ -1,0 +1,43 @@
+import pytest
+import torch
+
+from bipole.errors import UserError
+from bipole.experiments.effects import Settings, experiments
+from bipole.experiments.motion import skew
+from bipole.io.images import write_png
+from bipole.stimuli import scenes
+
+NAMES = """aperture windmill motion-lesions curveball hysteresis chopsticks barberpole plaid
+transparency flow-patterns aftereffect"""
+
+
+def failures(outcome):
+    assert len(outcome.effects) > 1
+    return [effect for effect in outcome.effects if not effect.holds]
+
+
+@pytest.mark.parametrize("name", NAMES.split())
+def test_the_effects_hold_on_a_fresh_seed(name):
+    assert not failures(experiments()[name].run(Settings(seed=101)))
+
+
+def test_skew_shifts_the_full_model_and_not_its_control(monkeypatch):
+    monkeypatch.setattr(skew, "VARIANTS", dict(list(skew.VARIANTS.items())[-2:]))
+    assert not failures(skew.run(Settings(seed=101)))
+
+
+def test_skew_adapts_to_a_users_frames(tmp_path):
+    film = scenes.pan(scenes.dead_leaves(96, 96, 0), (64, 80), torch.ones(2, 2))
+    write_png(tmp_path / "0.png", film[0, 0].numpy())
+    with pytest.raises(UserError, match="two frames"):
+        skew.adapting_scenes(Settings(video=tmp_path))
+    for n in (1, 2):
+        write_png(tmp_path / f"{n}.png", film[n, 0].numpy())
+    looped = skew.adapting_scenes(Settings(video=tmp_path))[0]
+    torch.testing.assert_close(looped[:5], film[[0, 1, 2, 1, 0], :1, :, 8:72], atol=0.01, rtol=0)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("name", ["windmill", "curveball", "hysteresis", "aftereffect"])
+def test_the_effects_hold_on_a_gpu(name):
+    assert not failures(experiments()[name].run(Settings(seed=101, device=torch.device("cuda"))))

@@ -1,0 +1,83 @@
+import av
+import numpy as np
+import pytest
+import torch
+
+from bipole.errors import UserError
+from bipole.io.images import write_png
+from bipole.io.video import Clip, VideoWriter
+
+
+def write_video(path, pictures, times):
+    with VideoWriter(path) as video:
+        for picture, time in zip(pictures, times, strict=True):
+            video.write(picture, time)
+
+
+def test_frames_come_in_natural_order(tmp_path):
+    for n in range(1, 12):
+        write_png(tmp_path / f"{n}.png", np.full((4, 4), n, np.uint8))
+    frames = list(Clip(tmp_path, rate=10))
+    assert [round(255 * float(frame.image.mean())) for frame in frames] == list(range(1, 12))
+    assert frames[3].time == 300
+
+
+def test_a_variable_frame_rate_keeps_its_timestamps(tmp_path):
+    times = [0, 20, 120, 133, 500]
+    write_video(tmp_path / "a.mp4", np.zeros((5, 17, 31, 3), np.uint8), times)
+    clip = Clip(tmp_path / "a.mp4")
+    assert clip.count == 5
+    assert [frame.time for frame in clip] == pytest.approx(times)
+
+
+@pytest.mark.parametrize("quarters", [1, 2, 3])
+def test_a_rotation_tag_is_obeyed(tmp_path, quarters):
+    picture = np.zeros((32, 48, 3), np.uint8)
+    picture[:16, :16] = 255
+    write_video(tmp_path / "a.mp4", [picture] * 2, [0, 40])
+    # The track header's matrix, as a phone writes it: its first row is where the x axis goes.
+    cosine, sine = [(0, 1), (-1, 0), (0, -1)][quarters - 1]
+    matrix = np.array([cosine, sine, 0, -sine, cosine], ">i4") * 2**16
+    content = bytearray((tmp_path / "a.mp4").read_bytes())
+    start = content.index(b"tkhd") + 44
+    content[start : start + 20] = matrix.astype(">i4").tobytes()
+    (tmp_path / "a.mp4").write_bytes(content)
+    image = next(iter(Clip(tmp_path / "a.mp4"))).image[0, 0].numpy()
+    np.testing.assert_allclose(image, np.rot90(picture[..., 0], -quarters) / 255, atol=0.1)
+
+
+def test_deep_video_keeps_its_depth(tmp_path):
+    ramp = np.tile(np.arange(1000, 1032, dtype=np.uint16), (16, 1))
+    with av.open(str(tmp_path / "a.mkv"), "w") as container:
+        stream = container.add_stream("ffv1", 25)
+        stream.width, stream.height, stream.pix_fmt = 32, 16, "gray16le"
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(ramp, format="gray16le")))
+        container.mux(stream.encode(None))
+    (frame,) = Clip(tmp_path / "a.mkv")
+    assert len(frame.image.unique()) > 16
+
+
+def test_arrays_tensors_and_generators_give_the_same_frames():
+    array = np.random.default_rng(0).integers(0, 256, (3, 6, 8, 3), np.uint8)
+    tensor = torch.from_numpy(array).permute(0, 3, 1, 2) / 255
+    for source in (array, tensor, tensor[None], iter(array)):
+        torch.testing.assert_close(torch.cat([frame.image for frame in Clip(source)]), tensor)
+
+
+def test_frames_of_unequal_size_are_named(tmp_path):
+    write_png(tmp_path / "1.png", np.zeros((4, 6), np.uint8))
+    write_png(tmp_path / "2.png", np.zeros((5, 6), np.uint8))
+    with pytest.raises(UserError, match=r"2\.png is 6 x 5, but the first frame is 6 x 4"):
+        list(Clip(tmp_path))
+
+
+@pytest.mark.parametrize("content", [b"", b"not a video" * 50])
+def test_a_file_that_is_no_video_is_named(tmp_path, content):
+    (tmp_path / "a.mp4").write_bytes(content)
+    with pytest.raises(UserError, match=r"a\.mp4"):
+        list(Clip(tmp_path / "a.mp4"))
+
+
+def test_the_public_clips_are_read(data):
+    assert Clip(data / "video/VOT-Woman.mp4").count == 597
+    assert [frame.image.shape for frame in Clip(data / "video/road")] == [(1, 1, 240, 300)] * 60
