@@ -69,7 +69,7 @@ class MotionState:
     """With a grid of velocities: every area's activity, and the synapses' weights."""
     earlier: Any = None
     """With a grid of velocities: the filter responses to the frame before the last."""
-    predicted: tuple[np.ndarray | None, ...] = ()
+    memories: tuple[sparse.Memory | None, ...] = ()
     efficacies: tuple[np.ndarray | None, ...] = ()
     """With sparse channels, for each item of the batch: the expected flow, and the synapses."""
 
@@ -168,10 +168,10 @@ class MotionModel(nn.Module):
         device: torch.device,
     ) -> MotionState:
         batch, *size = now.shape
-        predicted = before.predicted or (None,) * batch
+        memories = before.memories or (None,) * batch
         results = [
-            sparse.estimate(first, second, expected, p, self.lesions)
-            for first, second, expected in zip(before.seen, now.seen, predicted, strict=True)
+            sparse.estimate(first, second, memory, p, self.lesions)
+            for first, second, memory in zip(before.seen, now.seen, memories, strict=True)
         ]
         flows = [result.flow for result in results]
         efficacies = list(before.efficacies or (None,) * batch)
@@ -195,5 +195,5 @@ class MotionModel(nn.Module):
             Population(v1, velocities),
             Population(mt, velocities),
         )
-        expected = tuple(sparse.predict(result, p) for result in results)
-        return replace(now, motion=motion, predicted=expected, efficacies=tuple(efficacies))
+        kept = tuple(sparse.remember(*pair, p) for pair in zip(results, before.seen, strict=True))
+        return replace(now, motion=motion, memories=kept, efficacies=tuple(efficacies))

@@ -62,6 +62,7 @@ PRESETS: dict[str, DenseParameters | SparseParameters] = {
         field=(1, 3),
         rounds=(3, 8),
         searched_places=5_000,
+        hindsight=0.0,
     ),
     "paper": PAPER,
     "wide": WIDE,

@@ -62,7 +62,9 @@ class SparseParameters:
     v1: Column = Column(alpha=10.0, beta=10.0, feedback_gain=0.05)
     v1_pool: Column = Column(alpha=1e-6)
     mt: Column = Column(alpha=10.0, beta=10.0, kappa=0.3, feedback_gain=0.02, beta_q=10.0)
-    cut_below: float = 0.15
+    hindsight: float = 0.9
+    """The weight of a match with the frame before, which still shows what is being hidden."""
+    cut_below: float = 0.07
     """A frame whose mean confidence is lower than this is a scene cut, and predicts nothing."""
 
 
@@ -90,6 +92,13 @@ class Estimate(NamedTuple):
     population: Population
 
 
+class Memory(NamedTuple):
+    """What one pair of frames hands to the next: MT's prediction, and the pair's first frame."""
+
+    predicted: Planes
+    frame: list[Scale]
+
+
 def see(image: Planes, parameters: SparseParameters) -> list[Scale]:
     """Filter a grey or RGB `(C, H, W)` frame at every scale, from coarse to fine."""
     for _ in range(parameters.skipped):
@@ -114,14 +123,15 @@ def see(image: Planes, parameters: SparseParameters) -> list[Scale]:
 def estimate(
     before: list[Scale],
     after: list[Scale],
-    predicted: Planes | None,
+    memory: Memory | None,
     parameters: SparseParameters,
     lesions: Collection[str],
 ) -> Estimate:
     """Run the circuit from the coarsest scale to the finest."""
     flow = searched = np.zeros((2, *before[0].colour.shape[1:]), f32)
     light = np.array([[1, 0]] * 3, f32)
-    for first, second in zip(before, after, strict=True):
+    memory = None if "MT:V1" in lesions else memory
+    for scale, (first, second) in enumerate(zip(before, after, strict=True)):
         finest, size = first is before[-1], first.colour.shape[1:]
         flow = rescale(flow, size)
         sheet = _Sheet(first, second, light, flow, parameters, lesions)
@@ -131,8 +141,11 @@ def estimate(
         if first is before[0] or math.prod(size) <= 4 * parameters.searched_places:
             searched = sheet.refine(rescale(searched, size), (1, 8))
             proposals.append(searched)
-        if predicted is not None and "MT:V1" not in lesions and size[0] <= predicted.shape[1]:
-            proposals.append(rescale(predicted, size))
+        if memory and not finest:
+            proposals.append(rescale(memory.predicted, size))
+        if memory and parameters.hindsight and scale >= len(before) - 2:
+            sheet.past = v1.pack(memory.frame[scale].features)
+            sheet.steady = _steadiness(flow, memory.predicted)
         if "MSTl:MT" in lesions:
             flow = rescale(searched, size)
         reaches = parameters.finest_reaches if finest else parameters.reaches
@@ -150,12 +163,12 @@ def estimate(
     return result._replace(flow=flow)
 
 
-def predict(result: Estimate, parameters: SparseParameters) -> Planes | None:
-    """The velocities that MT expects in the next frame, on a coarser grid."""
+def remember(result: Estimate, first: list[Scale], parameters: SparseParameters) -> Memory | None:
+    """Shift MT's velocities along themselves, on a coarser grid. Nothing crosses a scene cut."""
     if result.confidence.mean() < parameters.cut_below:
         return None
     confidence = _halve(result.confidence[None])[0]
-    return mt.carry(rescale(result.flow, confidence.shape), confidence)
+    return Memory(mt.carry(rescale(result.flow, confidence.shape), confidence), first)
 
 
 def rescale(flow: Planes, size: tuple[int, ...]) -> Planes:
@@ -180,6 +193,8 @@ class _Sheet:
     ) -> None:
         self.parameters, self.wide, self.colour = parameters, wide, first.colour
         self.first, self.second = v1.relight(first.features, light), v1.pack(second.features)
+        self.past: Planes | None = None
+        self.steady = np.ones((), f32)
 
         def kept(pathway: str, value: float) -> float:
             return 0.0 if pathway in lesions else value
@@ -215,6 +230,10 @@ class _Sheet:
         for channel, proposal in enumerate(proposals, len(offsets) + 1):
             velocities[channel] = proposal
         drive = self._detect(velocities)
+        if self.past is not None:
+            back = v1.detect(self.first, self.past, -velocities, self.parameters.tolerance)
+            back *= self.parameters.hindsight * self.steady
+            np.maximum(drive, back, out=drive)
         visible, match = self._visible(flow, drive[0])
         confidence = visible * match
         activity = pooled = v1.modulate(drive, velocities, flow, confidence, self.v1)
@@ -250,6 +269,15 @@ class _Sheet:
 def _halve(image: Planes) -> Planes:
     _, height, width = image.shape
     return planes.resample(planes.smooth(image, 0.17), (height + 1) // 2, (width + 1) // 2)
+
+
+def _steadiness(flow: Planes, predicted: Planes) -> Planes:
+    """Near 1 where most places around move as predicted. Only there does the past tell the future."""
+    change = abs(rescale(flow, predicted.shape[1:]) - predicted).sum(0, keepdims=True)
+    steady = (change < 0.4 + 0.3 * abs(predicted).sum(0)).astype(f32)
+    for _ in range(3):
+        steady = _halve(steady)
+    return planes.resample((2 * planes.smooth(steady, 1 / 3) - 0.5).clip(0, 1), *flow.shape[1:])[0]
 
 
 def _noise(luminance: Planes) -> float:
