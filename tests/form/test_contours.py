@@ -60,7 +60,7 @@ def test_the_border_of_a_shaded_image_makes_no_contour():
 
 
 def test_tiles_leave_no_seams():
-    model, image = ContourModel(), blobs(96, 1600)
+    model, image = ContourModel(), blobs(96, 2240)
     with torch.no_grad():
         whole = strength(model(image))
         (tiled,) = in_tiles(lambda part: [strength(model(part))], image, tile=128)

@@ -50,14 +50,15 @@ def thin(activity: Tensor) -> Tensor:
 
 
 def in_tiles(
-    function: Callable[[Tensor], list[Tensor]], image: Tensor, margin: int = 128, tile: int = 1024
+    function: Callable[[Tensor], list[Tensor]], image: Tensor, margin: int = 96, tile: int = 512
 ) -> list[Tensor]:
     """Apply a local ``function`` with working memory bounded by one tile.
 
-    Each map that it returns lies on the image's grid, or on one coarser by a power of 2.
+    Each map that it returns lies on the image's grid, or on one coarser by a power of 2. Tiles
+    are small because larger sheets are mapped afresh by the allocator, which doubles the time.
     """
     height, width = image.shape[-2:]
-    if height * width <= (tile + 2 * margin) ** 2:
+    if height * width <= 2 * (tile + 2 * margin) ** 2:
         return function(image)
     wholes: list[Tensor] = []
     corners = list(product(range(0, height, tile), range(0, width, tile)))

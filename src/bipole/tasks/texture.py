@@ -52,9 +52,9 @@ def texture(
 
     def analyse(image: Tensor) -> list[Tensor]:
         if regions is None:
-            (found,) = in_tiles(borders, image)
+            (found,) = in_tiles(borders, image, margin=128)
             return [(found / found.max().clamp(min=_FAINTEST_PEAK)) ** 2]
-        (v1,) = in_tiles(lambda part: [shrink(model.settle(part)["V1"])], image)
+        (v1,) = in_tiles(lambda part: [shrink(model.settle(part)["V1"])], image, margin=128)
         labels = segment(v1, regions, (image.shape[-2], image.shape[-1]), seed)
         return [outlines(labels), labels]
 

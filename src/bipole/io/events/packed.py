@@ -29,7 +29,7 @@ def _as_user_errors() -> Iterator[None]:
 def _rehearse(path: Path) -> None:
     """Decode an AEDAT 4 file once in another process, as a damaged one can crash the decoder."""
     program = "import sys, faery; sum(1 for _ in faery.aedat.Decoder(sys.argv[1]))"
-    command = [sys.executable, "-P", "-c", program, path.absolute()]
+    command = [sys.executable, "-P", "-c", program, str(path.absolute())]
     try:
         subprocess.run(
             command, capture_output=True, check=True, timeout=30 + path.stat().st_size / 1e6

@@ -30,7 +30,7 @@ def open_text(path: Path, layout: Layout) -> Source:
     size = None
     with path.open(encoding="utf-8-sig") as file:
         lines = list(islice(iter(lambda: file.readline(4096), ""), _MOST_TITLE_LINES))
-    for skipped, line in enumerate(lines):
+    for line in lines:
         separator = next((mark for mark in ";\t," if mark in line), r"\s+")
         cells = [cell.strip(' "\n') for cell in re.split(separator, line.strip(" #%\n"))]
         is_comment = line.lstrip().startswith(("#", "%")) or not any(cells)
@@ -50,7 +50,7 @@ def open_text(path: Path, layout: Layout) -> Source:
             path,
             sep=separator,
             header=None,
-            skiprows=skipped,
+            skiprows=lines.index(line),
             comment="#",
             skipinitialspace=True,
             decimal="," if separator != "," and "," in line else ".",
