@@ -13,7 +13,7 @@ test: .venv/.dev
 	$(BIN)/pytest
 
 bench: .venv/.bench
-	$(BIN)/python -m benchmarks.commands
+	$(BIN)/python -m benchmarks.commands --write
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,5 +1,7 @@
 """The `bipole` command."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated, Any, NoReturn
 
@@ -39,7 +41,11 @@ def _fail(message: str) -> NoReturn:
 
 def main(arguments: list[str] | None = None) -> NoReturn:
     """Run a command. A user's mistake ends in one line and exit status 2."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # The process is ours. Walking torch's objects again and again would slow its start and end.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         sys.exit(app(arguments or ["--help"], prog_name="bipole", standalone_mode=False) or 0)
     except (UserError, OSError) as error:

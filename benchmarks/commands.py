@@ -1,0 +1,186 @@
+"""Time and memory of every command and its Python function, on a small input and a tenfold one.
+
+The inputs are generated, and nothing was tuned on them. The table goes to docs/benchmarks.md
+with --write.
+"""
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+import bipole
+from benchmarks import contours, event_scenes, flow, texture
+from bipole.io.images import read_image, to_grey, write_png
+from bipole.stimuli.crowds import crowd
+from bipole.stimuli.scenes import dead_leaves, pan, wandering
+
+PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
+SEED = 909
+# A child's peak memory starts at its parent's, so commands are started by a small process.
+LAUNCHER = """
+import os, subprocess, sys, time
+start = time.perf_counter()
+child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+_, status, usage = os.wait4(child.pid, 0)
+print(time.perf_counter() - start, usage.ru_maxrss / 1e6)
+sys.exit(status != 0)
+"""
+
+
+@dataclass
+class Case:
+    size: str
+    arguments: list
+    function: Callable
+    peer: tuple[str, Callable] | None = None
+
+
+def photo(scale):
+    height, width = (round(n * scale**0.5) for n in (320, 480))
+    write_png(Path("photo.png"), dead_leaves(height, width, SEED).permute(1, 2, 0).numpy())
+    return f"{width} × {height}"
+
+
+def frames(film):
+    shutil.rmtree("frames", ignore_errors=True)
+    Path("frames").mkdir()
+    pictures = film.permute(0, 2, 3, 1).mul(255).round().byte().numpy()
+    for index, picture in enumerate(pictures):
+        write_png(Path(f"frames/{index}.png"), picture)
+    return f"{len(film)} frames of {film.shape[3]} × {film.shape[2]}", pictures
+
+
+def contours_case(scale):
+    peer = "Canny at 60 levels", lambda: contours.canny(read_image("photo.png"))
+    return Case(photo(scale), ["contours", "photo.png"], lambda: bipole.contours("photo.png"), peer)
+
+
+def texture_case(scale):
+    def gabor():
+        return texture.gabor_k_means(to_grey(read_image("photo.png"))[0, 0].numpy(), 4, 8)
+
+    arguments = ["texture", "photo.png", "--regions", 4]
+    return Case(
+        photo(scale), arguments, lambda: bipole.texture("photo.png", 4), ("Gabor k-means", gabor)
+    )
+
+
+def flow_case(scale):
+    film = pan(dead_leaves(640, 800, SEED), (480, 640), wandering(3 * scale + 1, 2.0, SEED))
+    (size, pictures), deep_flow = frames(film), flow.methods()["DeepFlow"]
+    peer = "DeepFlow", lambda: list(map(deep_flow, pictures, pictures[1:]))
+    return Case(size, ["flow", "frames"], lambda: bipole.flow("frames"), peer)
+
+
+def hazards_case(scale):
+    size, _ = frames(crowd("jam", SEED, 15 * scale).film)
+    return Case(size, ["hazards", "frames"], lambda: bipole.hazards("frames"))
+
+
+def events_case(scale):
+    events, _ = event_scenes.panning(200, SEED)
+    copies = [events.copy() for _ in range(scale)]
+    for index, copy in enumerate(copies):
+        copy["t"] += index * (events["t"][-1] + 1)
+    np.save("events.npy", events := np.concatenate(copies))
+    peer = "plane fit", lambda: event_scenes.plane_fit(events, 3, 0.015, 0.3, 0.3)
+    size = f"{len(events):,} events"
+    return Case(size, ["events", "events.npy"], lambda: bipole.events("events.npy"), peer)
+
+
+def bench_case(command, size, **settings):
+    """One layer of ResNet-50, with its decoders in the cache after the warm-up."""
+    settings |= {"layers": "layer2.3", "images": 160}
+    options = [word for name, value in settings.items() for word in (f"--{name}", value)]
+    task = getattr(bipole, command)
+    return Case(size, [command, "resnet50", *options], lambda: task("resnet50", **settings))
+
+
+def crowding_case(scale):
+    return bench_case("crowding", f"{15 * 16 * scale:,} images", configs="human", trials=16 * scale)
+
+
+def occlusion_case(scale):
+    stride = 6 if scale == 1 else 2
+    return bench_case("occlusion", f"stride {stride}", stride=stride)
+
+
+def sweep_case(scale):
+    Path("plan.toml").write_text(f'experiment = "column"\nseeds = {list(range(scale))}')
+    size = f"{scale} × column"
+    return Case(
+        size, ["sweep", "plan.toml"], lambda: bipole.sweep("plan.toml", tempfile.mkdtemp(dir="."))
+    )
+
+
+CASES = {
+    "contours": contours_case,
+    "texture": texture_case,
+    "flow": flow_case,
+    "hazards": hazards_case,
+    "events": events_case,
+    "crowding": crowding_case,
+    "occlusion": occlusion_case,
+    "sweep": sweep_case,
+}
+UNSCALED = (["--help"], ["list", "models"], ["stimuli"], ["reproduce", "column"])
+
+
+def seconds(function):
+    start = time.perf_counter()
+    function()
+    return time.perf_counter() - start
+
+
+def command(arguments):
+    """Seconds and peak GB, start-up included."""
+    shutil.rmtree("results", ignore_errors=True)
+    words = [sys.executable, "-c", LAUNCHER, sys.executable, "-m", "bipole", *map(str, arguments)]
+    return tuple(map(float, subprocess.check_output(words).split()))
+
+
+def rows(names):
+    yield "| Command | Input | Command, s | Peak GB | Function, s | Peer's time ÷ function's |"
+    yield "|---|---|---|---|---|---|"
+    for name in names or CASES:
+        for scale in (1, 10):
+            case = CASES[name](scale)
+            if scale == 1:  # Fill Numba's and the decoders' caches.
+                case.function()
+                case.peer and case.peer[1]()
+            ours = seconds(case.function)
+            ratio = f"{seconds(case.peer[1]) / ours:.2g} ({case.peer[0]})" if case.peer else ""
+            whole, memory = command(case.arguments)
+            yield f"| `{name}` | {case.size} | {whole:.1f} | {memory:.1f} | {ours:.2f} | {ratio} |"
+    for arguments in () if names else UNSCALED:
+        whole, memory = command(arguments)
+        yield f"| `{' '.join(arguments)}` | | {whole:.2f} | {memory:.2f} | | |"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=", ".join(CASES))
+    parser.add_argument("--write", action="store_true")
+    arguments, table = parser.parse_args(), ""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        os.environ["BIPOLE_CACHE"] = folder
+        for row in rows(arguments.names):
+            print(row, flush=True)
+            table += row + "\n"
+    if arguments.write:
+        PAGE.write_text(re.sub(r"\| Command \| Input .*\n(\|.*\n)*", table, PAGE.read_text()))
+
+
+if __name__ == "__main__":
+    main()
