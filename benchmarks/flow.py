@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -128,6 +129,9 @@ def lesions():
     pairs = middlebury()
     cuts = {"intact": []} | {name: [name] for name in [*PATHWAYS, "feedback"]}
     rows = {name: errors(partial(ours, lesions=cut), pairs) for name, cut in cuts.items()}
+    video = PRESETS["video"]
+    ungained = {area: getattr(video, area)._replace(feedback_gain=0.0) for area in ("v1", "mt")}
+    rows["both gains at 0"] = errors(partial(ours, preset=replace(video, **ungained)), pairs)
     show({name: row | {"mean": np.mean(list(row.values()))} for name, row in rows.items()})
 
 

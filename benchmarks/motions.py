@@ -33,10 +33,10 @@ def textured(film, size):
     return resize(convolve(detail.square(), 6.0).sqrt(), size)[0, 0] > TEXTURED
 
 
-def overlays(split="val", pairs=30):
-    """Pairs of photos at 2 to 5 px/frame. The parameters were chosen on the training photos."""
+def overlays(split="val", first=60, pairs=20):
+    """Pairs of photos at 2 to 5 px/frame. Other photos were in view when tuning."""
     random = np.random.default_rng(0)
-    paths = list_images(data("bsds500", "images", split))
+    paths = list_images(data("bsds500", "images", split))[first:]
     found, doubled = {}, []
     for n in range(pairs):
         angle, start = (60, 90, 135, 180)[n % 4], random.uniform(0, 360)

@@ -17,7 +17,7 @@ from bipole.io.results import ResultFolder, optional_folder
 from bipole.io.video import DEFAULT_RATE, Clip, VideoLike, VideoWriter
 from bipole.io.wheel import colour_flow, top_speed, with_legend
 from bipole.measure.flow import angular_error, check_truth, endpoint_error
-from bipole.models.motion import Motion, MotionModel, SparseParameters
+from bipole.models.motion import Motion, MotionModel, Preset, SparseParameters
 from bipole.models.motion.adaptation import CAMERA
 from bipole.progress import progress
 from bipole.tasks.streams import check_size, follow, two_or_more
@@ -116,7 +116,7 @@ def flow(
 
 def stream_flow(
     source: VideoLike,
-    preset: str = "video",
+    preset: Preset = "video",
     *,
     adapt: bool = False,
     lesions: str | Sequence[str] = (),
@@ -128,7 +128,7 @@ def stream_flow(
 
 
 def _model(
-    preset: str, lesions: str | Sequence[str], adapt: bool, device: DeviceLike
+    preset: Preset, lesions: str | Sequence[str], adapt: bool, device: DeviceLike
 ) -> tuple[MotionModel, torch.device]:
     model, chosen = MotionModel(preset, lesions, CAMERA if adapt else None), pick_device(device)
     if isinstance(model.preset, SparseParameters):

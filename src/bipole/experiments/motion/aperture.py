@@ -8,7 +8,7 @@ from torch import Tensor
 from bipole.experiments.effects import Effect, Experiment, Outcome, Plot, Settings
 from bipole.experiments.motion import common
 from bipole.measure.flow import direction, turn
-from bipole.models.motion import FRAME_MS
+from bipole.models.motion import FRAME_MS, Preset
 from bipole.stimuli import moving
 
 SIZE, FRAMES = 88, 15
@@ -47,7 +47,7 @@ def _pursue(velocity: Tensor) -> Tensor:
     return torch.stack(eye[1:])
 
 
-def run(settings: Settings, preset: common.Preset = "paper") -> Outcome:
+def run(settings: Settings, preset: Preset = "paper") -> Outcome:
     """Bars of four lengths move at 45 degrees to their normal."""
     turns = common.turns(settings)
     parts, times, near_ends = [], [], []

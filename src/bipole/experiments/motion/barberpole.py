@@ -6,7 +6,7 @@ import pandas as pd
 from bipole.experiments.effects import Effect, Experiment, Outcome, Plot, Settings
 from bipole.experiments.motion import common
 from bipole.measure.flow import direction, turn
-from bipole.models.motion import FRAME_MS
+from bipole.models.motion import FRAME_MS, Preset
 from bipole.stimuli import moving
 
 SIZE, FRAMES = 88, 22
@@ -18,7 +18,7 @@ CONDITIONS = {
 }
 
 
-def run(settings: Settings, preset: common.Preset = "form") -> Outcome:
+def run(settings: Settings, preset: Preset = "form") -> Outcome:
     """The window's long side lies at 0 degrees, the lines' normal at 45, the short side at 90."""
     parts, animations = [], {}
     turns = common.turns(settings)

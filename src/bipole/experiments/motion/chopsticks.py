@@ -6,7 +6,7 @@ import torch
 
 from bipole.experiments.effects import Effect, Experiment, Outcome, Plot, Settings
 from bipole.experiments.motion import common
-from bipole.models.motion import FRAME_MS
+from bipole.models.motion import FRAME_MS, Preset
 from bipole.stimuli import moving
 
 SIZE, FRAMES = 96, 15
@@ -17,7 +17,7 @@ CONDITIONS = {
 }
 
 
-def run(settings: Settings, preset: common.Preset = "form") -> Outcome:
+def run(settings: Settings, preset: Preset = "form") -> Outcome:
     """Each place on the bars is nearer to its bar's sideways motion, or to the crossing's."""
     turns = common.turns(settings)
     parts, animations = [], {}

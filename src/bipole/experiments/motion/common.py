@@ -8,10 +8,8 @@ from torch import Tensor
 
 from bipole.experiments.effects import Settings
 from bipole.io.wheel import colour_flow, with_legend
-from bipole.models.motion import DenseParameters, Motion, MotionModel, SparseParameters
+from bipole.models.motion import Motion, MotionModel, Preset
 from bipole.stimuli.moving import noisy
-
-Preset = str | DenseParameters | SparseParameters
 
 
 def turns(settings: Settings) -> list[float]:

@@ -7,6 +7,7 @@ from bipole.circuit import resize
 from bipole.experiments.effects import Effect, Experiment, Outcome, Plot, Settings
 from bipole.experiments.motion import common
 from bipole.measure.flow import direction, turn
+from bipole.models.motion import Preset
 from bipole.stimuli import moving
 
 SIZE, FRAMES = 64, 17
@@ -14,7 +15,7 @@ CONDITIONS = {"intact": (2.0, []), "no MT:V1": (2.0, ["MT:V1"]), "no drift": (0.
 V1_PLACE, V1_SUM, MT_SUM = "V1, place of activity", "V1, summed velocity", "MT, summed velocity"
 
 
-def run(settings: Settings, preset: common.Preset = "paper") -> Outcome:
+def run(settings: Settings, preset: Preset = "paper") -> Outcome:
     """V1's path is where its activity is. MT's path is the sum of its decoded velocities.
 
     The sum of V1's velocities is in the table too. It bends as well, since the stripes do move.

@@ -5,6 +5,7 @@ import torch
 
 from bipole.experiments.effects import Effect, Experiment, Outcome, Plot, Settings
 from bipole.experiments.motion import common
+from bipole.models.motion import Preset
 from bipole.models.motion.readouts import flow_patterns
 from bipole.models.motion.tuning import PATTERNS
 from bipole.stimuli import moving
@@ -14,7 +15,7 @@ SHOWN = list(PATTERNS)[::2]
 COHERENCES = (0.0, 0.15, 0.3, 0.5, 1.0)
 
 
-def run(settings: Settings, preset: common.Preset = "layers") -> Outcome:
+def run(settings: Settings, preset: Preset = "layers") -> Outcome:
     """The answer is the most active of MSTd's eight patterns, so chance is 1 in 8."""
     shown = SHOWN * (12 if settings.full else 3)
     rows = []

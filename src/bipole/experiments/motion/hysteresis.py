@@ -6,6 +6,7 @@ import torch
 
 from bipole.experiments.effects import Effect, Experiment, Outcome, Plot, Settings
 from bipole.experiments.motion import common
+from bipole.models.motion import Preset
 from bipole.models.motion.readouts import prefers
 from bipole.stimuli import moving
 
@@ -14,7 +15,7 @@ SIZE, DOTS, SPEED = 48, 60, 3.0
 MODELS = {"intact": ["MSTl:MT"], "no feedback": ["feedback"]}
 
 
-def run(settings: Settings, preset: common.Preset = "wide") -> Outcome:
+def run(settings: Settings, preset: Preset = "wide") -> Outcome:
     """In each of 60 frames one more of 60 dots reverses. Each start is shown several times."""
     starts, repeats = ((0, 180, 90, 270), 6) if settings.full else ((0, 180), 3)
     trials = [(start, repeat) for start in starts for repeat in range(repeats)]

@@ -8,7 +8,7 @@ import torch
 
 from bipole.experiments.effects import Effect, Experiment, Outcome, Plot, Settings
 from bipole.experiments.motion import common
-from bipole.models.motion import FRAME_MS
+from bipole.models.motion import FRAME_MS, Preset
 from bipole.stimuli import moving
 
 SIZE, FRAMES, LENGTH = 72, 13, 34
@@ -21,7 +21,7 @@ MODELS = {
 }
 
 
-def run(settings: Settings, preset: common.Preset = "paper") -> Outcome:
+def run(settings: Settings, preset: Preset = "paper") -> Outcome:
     """The endpoint error on the aperture problem's bar, under each lesion."""
     turns = common.turns(settings)
     films = common.with_noise((moving.bar(SIZE, FRAMES, LENGTH, t) for t in turns), settings)

@@ -6,7 +6,7 @@ import pandas as pd
 from bipole.experiments.effects import Effect, Experiment, Outcome, Plot, Settings
 from bipole.experiments.motion import common
 from bipole.measure.flow import direction, turn
-from bipole.models.motion import FRAME_MS
+from bipole.models.motion import FRAME_MS, Preset
 from bipole.stimuli import moving
 
 SIZE, FRAMES, SPEED = 80, 14, 3.0
@@ -15,7 +15,7 @@ NORMALS = (30.0, 70.0)
 MODELS = {"intact": [], "no feedback": ["feedback"]}
 
 
-def run(settings: Settings, preset: common.Preset = "paper") -> Outcome:
+def run(settings: Settings, preset: Preset = "paper") -> Outcome:
     """Directions are measured from the intersection of constraints, towards the components."""
     cases = [(turned, (-1) ** n) for n, turned in enumerate(common.turns(settings))]
     drawn = (

@@ -6,7 +6,7 @@ import torch
 from bipole.experiments.effects import Effect, Experiment, Outcome, Plot, Settings
 from bipole.experiments.motion import common
 from bipole.measure.flow import direction, turn
-from bipole.models.motion import Population
+from bipole.models.motion import Population, Preset
 from bipole.models.motion.readouts import two_velocities
 from bipole.stimuli import moving
 
@@ -15,14 +15,14 @@ ANGLES = (0, 10, 20, 30, 45, 60, 90, 180)
 DIAMETERS = (4, 8, 16, 32)
 
 
-def _read(films: torch.Tensor, settings: Settings, preset: common.Preset) -> torch.Tensor:
+def _read(films: torch.Tensor, settings: Settings, preset: Preset) -> torch.Tensor:
     """The two velocities `(B, 2, 2)` of the MT cells in the middle of the display."""
     *_, last = common.watch(films, settings, preset)
     middle = last.mt.activity[..., 3:5, 3:5].mean((2, 3), keepdim=True)
     return two_velocities(Population(middle, last.mt.velocities))[..., 0, 0].cpu()
 
 
-def run(settings: Settings, preset: common.Preset = "layers") -> Outcome:
+def run(settings: Settings, preset: Preset = "layers") -> Outcome:
     """A trial counts as separated if it has two velocities, and as right if both are within 15°."""
     means = [turned + 45 * n for turned in common.turns(settings) for n in range(4)]
     distance = torch.hypot(*moving.axes(SIZE))

@@ -7,13 +7,14 @@ import torch
 
 from bipole.experiments.effects import Effect, Experiment, Outcome, Plot, Settings
 from bipole.experiments.motion import common
+from bipole.models.motion import Preset
 from bipole.stimuli import moving
 
 SIZE, FRAMES, SPIN = 80, 12, 5.5
 RADII = range(8, 33, 4)
 
 
-def run(settings: Settings, preset: common.Preset = "paper") -> Outcome:
+def run(settings: Settings, preset: Preset = "paper") -> Outcome:
     """The windmill turns either way. As a control, the same shape slides without turning."""
     spins = [(turned, SPIN * (-1) ** n) for n, turned in enumerate(common.turns(settings))]
     films = [moving.windmill(SIZE, FRAMES, spin, turned) for turned, spin in spins]

@@ -2,7 +2,7 @@
 
 from bipole.models.motion.dense import DenseParameters
 from bipole.models.motion.model import FRAME_MS, Motion, MotionModel, MotionState, Population
-from bipole.models.motion.presets import PRESETS
+from bipole.models.motion.presets import PRESETS, Preset
 from bipole.models.motion.sparse import SparseParameters
 
 __all__ = [
@@ -13,5 +13,6 @@ __all__ = [
     "MotionModel",
     "MotionState",
     "Population",
+    "Preset",
     "SparseParameters",
 ]

@@ -13,7 +13,7 @@ from bipole.errors import UserError, unknown
 from bipole.models.motion import adaptation, dense, sparse
 from bipole.models.motion.dense import DenseParameters
 from bipole.models.motion.kernels import planes
-from bipole.models.motion.presets import PRESETS
+from bipole.models.motion.presets import PRESETS, Preset
 from bipole.models.motion.sparse import SparseParameters
 from bipole.models.motion.tuning import disc
 
@@ -84,7 +84,7 @@ class MotionModel(nn.Module):
 
     def __init__(
         self,
-        preset: str | DenseParameters | SparseParameters = "video",
+        preset: Preset = "video",
         lesions: str | Iterable[str] = (),
         adapt: Synapse | None = None,
     ) -> None:

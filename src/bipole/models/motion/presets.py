@@ -52,6 +52,9 @@ LAYERS = replace(
     unexplained=1.0,
 )
 
+Preset = str | DenseParameters | SparseParameters
+"""A name in `PRESETS`, or parameters of your own."""
+
 PRESETS: dict[str, DenseParameters | SparseParameters] = {
     "video": SparseParameters(),
     "fast": SparseParameters(

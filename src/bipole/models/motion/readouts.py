@@ -9,7 +9,7 @@ from bipole.models.motion.peaks import two_peaks
 from bipole.models.motion.tuning import CENTRES, PATTERNS
 
 
-def two_velocities(population: Population, share: float = 0.35, dip: float = 0.7) -> Tensor:
+def two_velocities(population: Population, share: float = 0.42, dip: float = 0.7) -> Tensor:
     """The two strongest velocities at each place, `(B, 2, 2, h, w)`; see `two_peaks`."""
     if population.velocities.shape[-2:] != (1, 1):
         raise UserError("reading two velocities needs a grid of them; use the preset 'layers'")

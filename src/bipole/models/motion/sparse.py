@@ -272,7 +272,7 @@ def _halve(image: Planes) -> Planes:
 
 
 def _steadiness(flow: Planes, predicted: Planes) -> Planes:
-    """Near 1 where most places around move as predicted. Only there does the past tell the future."""
+    """Near 1 where most places around move as predicted. Only there is the past a guide."""
     change = abs(rescale(flow, predicted.shape[1:]) - predicted).sum(0, keepdims=True)
     steady = (change < 0.4 + 0.3 * abs(predicted).sum(0)).astype(f32)
     for _ in range(3):
