@@ -7,7 +7,7 @@ import torch
 from toy_networks import Reader, Swayed, convnet
 
 import bipole
-from bipole.experiments.crowding import observer, training
+from bipole.experiments.crowding import training
 from bipole.io import cache
 
 TOYS = Path(__file__).with_name("toy_networks.py")
@@ -138,7 +138,6 @@ def test_an_interrupted_run_resumes_to_the_same_tables(
             raise KeyboardInterrupt
 
     monkeypatch.setattr(cache.Checkpoints, "offer", save_and_stop)
-    monkeypatch.setattr(observer.Observer, "announce", lambda *_: None)
     monkeypatch.setattr(cache.Cache, "drop", lambda *_: None)
     for _ in range(30):
         try:

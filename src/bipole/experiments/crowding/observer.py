@@ -2,11 +2,8 @@
 
 import copy
 import hashlib
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
-from typing import Any
 
 import numpy as np
 import psutil
@@ -19,7 +16,7 @@ from bipole.experiments.crowding.design import Design
 from bipole.experiments.crowding.training import Readout, train
 from bipole.io.cache import Cache, Checkpoints, cache_key
 from bipole.networks.network import Network
-from bipole.progress import progress, say
+from bipole.progress import progress
 from bipole.stimuli.crowding.display import TRAVEL, Display, Stream, extent, smallest_canvas
 from bipole.stimuli.crowding.flankers import Configuration
 
@@ -160,38 +157,6 @@ class Observer:
             layer: {c.name: found for c, found in zip(configurations, hits[:, i], strict=True)}
             for i, layer in enumerate(names)
         }
-
-    def estimate(self, configurations: int) -> str:
-        """What a long run will cost, from timing one batch."""
-        groups, protocol = self.plan(), self.protocol
-        images, right = self.display.training(0, protocol.batch)
-        sample = replace(groups[0][0])
-        sample.start(self.display)
-
-        def seconds(layers: list[str], read: Any) -> float:
-            for _ in range(2):  # The first pass warms up.
-                start = time.perf_counter()
-                for result in self.network.read(images, layers, read).values():
-                    float(result.sum())
-            return (time.perf_counter() - start) / protocol.batch
-
-        passes = [seconds([group[-1].layer.name], lambda _, f: f[0, 0]) for group in groups]
-        bare = seconds([sample.layer.name], lambda _, features: features[0, 0])
-        step = seconds([sample.layer.name], lambda _, features: sample.learn(features, right))
-        sizes = [sum(readout.size for readout in group) for group in groups]
-        learning = max(step - bare, 0) * sum(sizes) / sample.size
-        tests = configurations * protocol.trials * (sum(passes) + learning / 4)
-        total = timedelta(seconds=round(protocol.images * (sum(passes) + learning) + tests))
-        return (
-            f"{self.name}: about {total} (h:mm:ss), less any work already saved, with "
-            f"{max(sizes) / 1e9:.1f} GB of memory for decoders in {len(groups)} group(s), and "
-            f"{sum(sizes) / 5e9:.1f} GB of them kept in {self._cache.root}"
-        )
-
-    def announce(self, configurations: int) -> None:
-        """Say what the run will cost, if it is one of the long kind."""
-        if not self.protocol.stops_early:
-            say(self.estimate(configurations))
 
     def _answers(
         self,

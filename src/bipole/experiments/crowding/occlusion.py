@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from bipole.experiments.crowding.cost import announce
 from bipole.experiments.crowding.design import Design
 from bipole.experiments.crowding.observer import Observer, Subject
 from bipole.experiments.crowding.study import SELECTION_TRIALS, by_vernier
@@ -151,7 +152,7 @@ def occlusion_study(
     for family in by_vernier(configurations):
         observer = Observer(subject, family, design)
         design = replace(design, layers=tuple(observer.layers))
-        observer.announce(len(family))
+        announce(observer, len(family) * observer.protocol.trials)
         found = occlude(observer, family, patch, stride)
         lone = observer.respond(family[:1], SELECTION_TRIALS, Stream.SELECT)
         useful = np.array([decodable(hits[family[0].name]) for hits in lone.values()])

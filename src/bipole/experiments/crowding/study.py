@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bipole.experiments.crowding.contrasts import contrasts, lone
+from bipole.experiments.crowding.cost import announce
 from bipole.experiments.crowding.design import Design
 from bipole.experiments.crowding.human import human_pairs
 from bipole.experiments.crowding.observer import Hits, Observer, Subject
@@ -71,7 +72,7 @@ def study(
     pinned = replace(design, layers=tuple(first.layers))
     observers = [first, *(Observer(subject, family, pinned) for family in families[1:])]
     for observer, family in zip(observers, families, strict=True):
-        observer.announce(len(family))
+        announce(observer, len(family) * observer.protocol.trials)
     if subject.front is None or len(first.layers) == 1:
         headline = headline_layer(first)
     else:
