@@ -62,7 +62,7 @@ def chopsticks(size: int, frames: int, occluded: bool, turned: float) -> Tensor:
     """Two diagonal bars that slide apart sideways, so that their crossing rises."""
     (x, y), time = axes(size, turned), _clock(frames)
     bars = [_within((x - side * (y - 2 * time)) / math.sqrt(2), 1) for side in (-1, 1)]
-    window = _within(y, size * 0.28)
+    window = _within(y, 27)
     return torch.maximum(*bars) * window + 0.5 * occluded * (1 - window)
 
 

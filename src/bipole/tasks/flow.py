@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 import torch
@@ -80,7 +80,8 @@ def flow(
     if scale is not None and not 0 < scale < torch.inf:
         raise UserError(f"the colour scale must be above 0, not {scale}")
     preset = preset or ("fast" if fast else "video")
-    clip = Clip(source if second is None else [source, second], rate)  # type: ignore[list-item]
+    frames: Any = source if second is None else [source, second]
+    clip = Clip(frames, rate)
     model, chosen = _model(preset, lesions, adapt, device)
     size, steps = _steps(clip, model, chosen)
     true_flow = None if truth is None else _truth(truth, size, clip)

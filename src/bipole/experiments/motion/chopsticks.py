@@ -9,7 +9,7 @@ from bipole.experiments.motion import common
 from bipole.models.motion import FRAME_MS, Preset
 from bipole.stimuli import moving
 
-SIZE, FRAMES = 96, 15
+SIZE, FRAMES = 116, 15
 CONDITIONS = {
     "free ends": (False, []),
     "occluded ends": (True, []),

@@ -11,7 +11,7 @@ from bipole.experiments.motion import common
 from bipole.models.motion import FRAME_MS, Preset
 from bipole.stimuli import moving
 
-SIZE, FRAMES, LENGTH = 72, 13, 34
+SIZE, FRAMES, LENGTH = 80, 11, 46
 MODELS = {
     "intact": [],
     "no MT lateral": ["MT:MT"],

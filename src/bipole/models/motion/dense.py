@@ -2,7 +2,6 @@
 
 # ruff: noqa: RUF009 (a Column is immutable)
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -152,15 +151,14 @@ def wire(p: DenseParameters, lesions: Iterable[str] = ()) -> Circuit:
             lateral=Kernel(p.mt_lateral / spacing),
             surround=total(p.mt_surround),
             pool=total(1.0),
-            sustained=True,
+            sustained=True,  # The engine's bound overlooks that MSTl's cells sum to under 1.
         ),
         "MSTl": Area(
             p.mst, filter=Kernel(p.mst_field / spacing / 2), surround=total(1.0), pool=total(1.0)
         ),
     }
-    tuning = velocity_blur(velocities, p.mt_tuning) - p.mt_opponency * velocity_blur(
-        velocities, 1.5
-    )
+    centre, surround = (velocity_blur(velocities, sigma) for sigma in (p.mt_tuning, 1.5))
+    tuning = centre - p.mt_opponency * surround
     integrate = nn.Sequential(Power(p.power, p.mt_gain), Shrink(), FeatureKernel(tuning))
     projections = [
         Projection("detectors", "V1"),
@@ -203,9 +201,7 @@ class _Match(Kernel):
 
     def forward(self, x: Tensor) -> Tensor:
         field = resize(x, self.weight.shape[-2:]).flatten(1)
-        return (field @ self.weight.flatten(1).T)[..., None, None] / math.prod(
-            self.weight.shape[2:]
-        )
+        return (field @ self.weight.flatten(1).T)[..., None, None] / TEMPLATE_SIZE**2
 
 
 class _Expect(Kernel):

@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import max_pool2d
+from torch.nn.functional import max_pool2d, pad
 
 from bipole.circuit import Area, Column, Kernel, convolve, gabor, oriented_grid
 
@@ -58,7 +58,10 @@ class Junctions(nn.Module):
         tees = (runs_on * self.others(ends)).sum(1, keepdim=True) - 10 * _around(crossings, 5)
         tees = _around(tees.relu(), 6)
         free = (ends.amax(1, keepdim=True) - 0.1 - 50 * _around(tees + crossings, 10)).relu()
-        return tees + _around((crossings * 1000 * convolve(free, 20.0)).clamp(max=1), 9)
+        # A contour that leaves the frame has not ended.
+        border = _around(pad(torch.zeros_like(free), (1,) * 4, value=1), 14)[..., 1:-1, 1:-1]
+        nearby = convolve(free * (1 - border), 20.0, "zero")
+        return tees + _around((crossings * 1000 * (nearby - 0.006).relu()).clamp(max=1), 9)
 
 
 def _around(x: Tensor, radius: int) -> Tensor:
