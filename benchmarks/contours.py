@@ -36,9 +36,7 @@ def as_saved(image, **options):
 METHODS = {
     "bipole": as_saved,
     "feedback cut": lambda image: bipole.contours(image, lesions="feedback")[0, 0].cpu().numpy(),
-    "V4:V2 cut": lambda image: bipole.contours(image, lesions="V4:V2")[0, 0].cpu().numpy(),
     "bars preset": lambda image: bipole.contours(image, preset="bars")[0, 0].cpu().numpy(),
-    "grey input": lambda image: as_saved(to_grey(image)),
     "Canny": canny,
 }
 

@@ -26,8 +26,8 @@ _DISPLAYS = {
 }
 
 
-def run(settings: Settings, preset: str = "bars") -> Outcome:
-    strong = PRESETS[preset]
+def run(settings: Settings) -> Outcome:
+    strong = PRESETS["bars"]
     weak = replace(strong, v1=strong.v1._replace(feedback_gain=strong.v1.feedback_gain / 2))
     models = {
         "strong feedback": ContourModel(strong),
