@@ -57,10 +57,10 @@ def overlays(split="val", first=60, pairs=20):
     show({"share of places": {k: float(torch.cat(v).float().mean()) for k, v in found.items()}})
 
 
-def crowds(seeds=range(100, 108)):
+def crowds(kinds=simulated.KINDS, seeds=range(100, 108), clips=("road", "VOT-Woman.mp4")):
     """Precision and recall over places, from 15 frames after the jam is complete."""
     parameters, rows = HazardParameters(), {}
-    for kind in simulated.KINDS:
+    for kind in kinds:
         hits = marked = jammed = alarms = 0
         for seed in seeds:
             film, jam = simulated.crowd(kind, seed, frames=50)
@@ -79,7 +79,7 @@ def crowds(seeds=range(100, 108)):
         rows[kind] = {"frames with a zone": alarms}
         if jammed:
             rows[kind] |= {"precision": hits / marked, "recall": hits / jammed}
-    for name in ("road", "VOT-Woman.mp4"):
+    for name in clips:
         zones = bipole.hazards(data("video", name)).zones
         rows[name] = {"frames with a zone": zones["frame"].nunique()}
     show(rows)

@@ -13,7 +13,7 @@ from bipole.models.motion.presets import ADAPTING
 from bipole.stimuli import moving
 
 SIZE, DOTS, TEST_FRAMES = 48, 60, 8
-EXPOSURES_S = (0.25, 1.0, 16.0)
+EXPOSURES_S = (0.25, 0.5, 16.0)
 RESTS_S = (0.1, 3.0, 30.0, 180.0)
 
 

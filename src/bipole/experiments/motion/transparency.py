@@ -23,7 +23,7 @@ def _read(films: torch.Tensor, settings: Settings, preset: Preset) -> torch.Tens
 
 
 def run(settings: Settings, preset: Preset = "layers") -> Outcome:
-    """A trial counts as separated if it has two velocities, and as right if both are within 15°."""
+    """A trial is separated if it has two velocities, and right if both are within 15° and 30%."""
     means = [turned + 45 * n for turned in common.turns(settings) for n in range(4)]
     distance = torch.hypot(*moving.axes(SIZE))
     cases = [("angle", angle, SIZE, 1.0) for angle in ANGLES]
@@ -43,6 +43,7 @@ def run(settings: Settings, preset: Preset = "layers") -> Outcome:
         misses = turn(direction(found, 2)[:, :, None], truth[:, None]).abs().nan_to_num(180)
         two = found.isfinite().all(2).all(1)
         right = two & (misses.amin(1).amax(1) < 15) & (misses.amin(2).amax(1) < 15)
+        right &= ((found.norm(dim=2) / SPEED - 1).abs() < 0.3).all(1)
         trials = zip(means, two.tolist(), right.tolist(), strict=True)
         rows += [(series, angle, diameter, mean % 360, *verdict) for mean, *verdict in trials]
     columns = ["series", "angle", "diameter", "direction", "separated", "both_right"]

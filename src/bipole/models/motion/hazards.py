@@ -42,6 +42,8 @@ class HazardParameters:
     """The number of frames over which cells integrate."""
     speed_memory: float = 150.0
     """The number of frames for which a place remembers a higher speed."""
+    least_frames: int = 4
+    """For how long a cell must be in danger before it counts."""
     least_cells: int = 20
     """The size of the smallest zone."""
 
@@ -54,6 +56,7 @@ class Crowd:
     speed: Tensor
     usual_speed: Tensor
     danger: Tensor
+    """For how many frames on end each cell has been in danger."""
     flow: Tensor
     integrated: Tensor
     top_speed: Tensor
@@ -94,11 +97,12 @@ def assess(motion: Motion, before: Crowd | None, p: HazardParameters) -> Crowd:
     usual = top.maximum(max_pool2d(local * crowded, 2 * reach + 1, 1, reach))
     slow = (local < p.slow) | (local < p.slowed * usual)
     danger = crowded & (transparency > p.mixed) & slow & (frames >= p.memory)
-    return Crowd(transparency, local, usual, danger, motion.flow, integrated, top, frames)
+    lasted = danger * (before.danger + 1 if before else 1)
+    return Crowd(transparency, local, usual, lasted, motion.flow, integrated, top, frames)
 
 
 def zones_of(crowd: Crowd, p: HazardParameters) -> np.ndarray:
     """Labels `(h, w)` for the first item's connected zones that are large enough; 0 elsewhere."""
-    labels, _ = ndimage.label(crowd.danger[0, 0].cpu().numpy())
+    labels, _ = ndimage.label(crowd.danger[0, 0].cpu().numpy() >= p.least_frames)
     large = np.bincount(labels.ravel()) >= p.least_cells
     return ndimage.label(ndimage.binary_fill_holes(large[labels] & (labels > 0)))[0]
