@@ -1,5 +1,6 @@
 """Every code block in the README and the manual runs, or for a command, parses."""
 
+import pkgutil
 import re
 import shlex
 from pathlib import Path
@@ -49,3 +50,10 @@ def test_commands_and_files_parse(page, tmp_path):
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
         assert (page.parent / target).exists(), target
+
+
+def test_every_name_in_the_api_reference_exists():
+    names = re.findall(r"`(bipole(?:\.\w+)+)`", (ROOT / "docs/api.md").read_text())
+    assert len(names) > 10
+    for name in names:
+        assert pkgutil.resolve_name(name)

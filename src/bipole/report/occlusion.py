@@ -31,7 +31,13 @@ def summary(shares: pd.DataFrame) -> list[str]:
         return [f"{model}: no layer decodes the lone vernier, so the maps mean nothing."]
     rows = _summed(shares).query("measure == 'logit' and outside_null > 0")
     parts = [
-        f"{row.config} {row.outside_patch:.0%} (noise alone {row.outside_null:.0%})"
+        f"{row.config} {row.outside_patch:.0%} (noise alone {row.outside_null:.0%}"
+        + (
+            ""
+            if pd.isna(whole := getattr(row, "outside_shapes", None))
+            else f"; whole shapes {whole:.0%}"
+        )
+        + ")"
         for row in rows.itertuples()
     ]
     found = ", ".join(parts) or "none, as no display reaches beyond it"

@@ -102,7 +102,7 @@ def run(settings: Settings, preset: DenseParameters = ADAPTING) -> Outcome:
 
 EXPERIMENT = Experiment(
     "aftereffect",
-    "section 6.2",
+    "Schmid, Jarvers & Neumann 2023, section 6.2",
     "After long motion in one direction, dots that move in none seem to drift the other way.",
     run,
 )

@@ -133,7 +133,7 @@ def _effects(table: pd.DataFrame, times: np.ndarray, near_ends: np.ndarray) -> l
 
 EXPERIMENT = Experiment(
     "aperture",
-    "Fig. 8a",
+    "Schmid, Jarvers & Neumann 2023, Fig. 8a",
     "The centre of a moving bar first signals motion along its normal. Feedback spreads the true "
     "motion from the ends, which takes longer on a longer bar.",
     run,

@@ -68,7 +68,7 @@ def run(settings: Settings, preset: Preset = "form") -> Outcome:
 
 EXPERIMENT = Experiment(
     "barberpole",
-    "section 5.1.2",
+    "Schmid, Jarvers & Neumann 2023, section 5.1.2",
     "Diagonal lines seem to move along their window's long side, unless occluders own those ends.",
     run,
 )

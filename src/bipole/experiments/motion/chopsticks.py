@@ -69,7 +69,7 @@ def run(settings: Settings, preset: Preset = "form") -> Outcome:
 
 EXPERIMENT = Experiment(
     "chopsticks",
-    "section 5.1.2",
+    "Schmid, Jarvers & Neumann 2023, section 5.1.2",
     "Two crossed bars slide apart. When occluders hide their ends, they rise as one shape.",
     run,
 )

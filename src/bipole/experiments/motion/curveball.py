@@ -75,7 +75,7 @@ def run(settings: Settings, preset: Preset = "paper") -> Outcome:
 
 EXPERIMENT = Experiment(
     "curveball",
-    "Fig. 9b",
+    "Schmid, Jarvers & Neumann 2023, Fig. 9b",
     "A patch rises while its stripes drift sideways. MT adds the two motions, so its path bends.",
     run,
 )

@@ -68,7 +68,7 @@ def run(settings: Settings, preset: Preset = "layers") -> Outcome:
 
 EXPERIMENT = Experiment(
     "flow-patterns",
-    "section 5.1.2",
+    "Schmid, Jarvers & Neumann 2023, section 5.1.2",
     "MSTd's templates recognise expansion, contraction and rotation among randomly jumping dots.",
     run,
 )

@@ -64,7 +64,7 @@ def run(settings: Settings, preset: Preset = "wide") -> Outcome:
 
 EXPERIMENT = Experiment(
     "hysteresis",
-    "Fig. 9c",
+    "Schmid, Jarvers & Neumann 2023, Fig. 9c",
     "Dots reverse one by one. With feedback, MT keeps its first decision well past halfway.",
     run,
 )

@@ -60,7 +60,7 @@ def run(settings: Settings, preset: Preset = "paper") -> Outcome:
 
 EXPERIMENT = Experiment(
     "motion-lesions",
-    "Fig. 9a",
+    "Schmid, Jarvers & Neumann 2023, Fig. 9a",
     "Cutting MT's lateral links does little. Cutting the feedback to MT hurts, cutting that to V1 "
     "hurts more, and cutting both hurts most.",
     run,

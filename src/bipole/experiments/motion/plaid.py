@@ -59,7 +59,7 @@ def run(settings: Settings, preset: Preset = "paper") -> Outcome:
 
 EXPERIMENT = Experiment(
     "plaid",
-    "section 5.1.2",
+    "Schmid, Jarvers & Neumann 2023, section 5.1.2",
     "MT first signals the average of a plaid's components, and then the velocity that fits both.",
     run,
 )

@@ -202,7 +202,7 @@ def _effects(table: pd.DataFrame, statistics: pd.DataFrame) -> list[Effect]:
 
 EXPERIMENT = Experiment(
     "skew",
-    "Fig. 11",
+    "Schmid, Jarvers & Neumann 2023, Fig. 11",
     "Watching skewed scenes shifts the direction that looks horizontal. Fast feedforward synapses "
     "give a prompt shift, and slow feedback synapses a lasting one.",
     run,

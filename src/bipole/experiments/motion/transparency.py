@@ -86,7 +86,7 @@ def run(settings: Settings, preset: Preset = "layers") -> Outcome:
 
 EXPERIMENT = Experiment(
     "transparency",
-    "section 5.1.2",
+    "Schmid, Jarvers & Neumann 2023, section 5.1.2",
     "Two sheets of dots merge into one motion at a small angle, and separate at a large one.",
     run,
 )

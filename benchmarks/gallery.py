@@ -1,0 +1,20 @@
+"""Copy each experiment's first chart from a `bipole reproduce` report into the manual's gallery."""
+
+import base64
+import re
+import sys
+from pathlib import Path
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def main(report):
+    wanted = set(re.findall(r"pictures/([\w-]+)\.svg", (DOCS / "gallery.md").read_text()))
+    for section in Path(report).read_text().split("<h2>")[1:]:
+        name = section.split()[0]
+        if name in wanted and (chart := re.search(r"image/svg\+xml;base64,([^\"]+)", section)):
+            (DOCS / f"pictures/{name}.svg").write_bytes(base64.b64decode(chart[1]))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
