@@ -49,7 +49,7 @@ def test_orientations_run_counter_clockwise():
 @pytest.mark.parametrize("tuning", [None, 15.0])
 def test_a_bipole_needs_both_lobes(tuning):
     sheet = torch.zeros(2, 8, 41, 41)
-    sheet[:, 0, 20, 12:17] = sheet[1, 0, 20, 24:29] = 1
+    sheet[:, 0, 20, 8:18] = sheet[1, 0, 20, 23:33] = 1
     one, both = Bipole(bipole_lobes(8, 6, tuning=tuning))(sheet)[:, 0, 20, 20]
     assert both > 0.1
     assert one < 1e-3 * both

@@ -176,7 +176,9 @@ def test_list(cli):
 
 
 def test_resnet50_is_crowded_and_uncrowds_only_behind_the_circuit(quick):
-    result = quick(["resnet50", "grouping+resnet50"], layers="layer2.3", images=960, repeats=5, trials=128)
+    result = quick(
+        ["resnet50", "grouping+resnet50"], layers="layer2.3", images=960, repeats=5, trials=128
+    )
     assert result.verdicts["crowding"].tolist() == ["present", "present"]
     assert result.verdicts["uncrowding"].eq("present").tolist() == [False, True]
 
