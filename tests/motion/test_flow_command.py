@@ -151,6 +151,6 @@ def test_limits_are_checked_before_the_work(pair, tmp_path, monkeypatch):
     monkeypatch.setattr(task, "MOST_BYTES_IN_MEMORY", 1000)
     with pytest.raises(UserError, match="stream_flow"):
         bipole.flow(*pair)
-    monkeypatch.setattr(streams, "MOST_PIXELS", 1000)
+    monkeypatch.setattr(streams, "MOST_FRAME_PIXELS", 1000)
     with pytest.raises(UserError, match="limit"):
         bipole.flow(*pair)

@@ -2,6 +2,7 @@ import av
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from bipole.errors import UserError
 from bipole.io.images import write_png
@@ -81,3 +82,10 @@ def test_a_file_that_is_no_video_is_named(tmp_path, content):
 def test_the_public_clips_are_read(data):
     assert Clip(data / "video/VOT-Woman.mp4").count == 597
     assert [frame.image.shape for frame in Clip(data / "video/road")] == [(1, 1, 240, 300)] * 60
+
+
+def test_an_oversized_frame_is_refused_before_it_is_decoded(tmp_path, monkeypatch):
+    Image.new("1", (7000, 7000)).save(path := tmp_path / "huge.png")
+    monkeypatch.setattr("bipole.io.images._pixels", None)
+    with pytest.raises(UserError, match="36,000,000 pixels"):
+        list(Clip([path, path]))

@@ -47,7 +47,7 @@ def as_image(source: ImageLike) -> Tensor:
     return image
 
 
-def read_image(path: str | Path) -> Tensor:
+def read_image(path: str | Path, most_pixels: int = MOST_PIXELS) -> Tensor:
     """A file's first picture, upright and at full depth, as ``(1, C, H, W)``."""
     path = Path(path).expanduser()
     if not path.is_file():
@@ -56,7 +56,7 @@ def read_image(path: str | Path) -> Tensor:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)
             with Image.open(path) as file:
-                _check_size(file.height, file.width)
+                check_size(file.height, file.width, most_pixels)
                 deep = _has_deep_colour(file)
                 pixels = (
                     _deep_pixels(path, file) if deep else _pixels(ImageOps.exif_transpose(file))
@@ -64,7 +64,9 @@ def read_image(path: str | Path) -> Tensor:
         return as_image(pixels)
     except UnidentifiedImageError as error:
         raise UserError(f"{path} is not an image in a known format") from error
-    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError as error:
+        raise UserError(f"{path} has more than {most_pixels:,} pixels") from error
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise UserError(f"{path} cannot be read: {error}") from error
 
 
@@ -105,9 +107,10 @@ def write_png(path: Path, pixels: NDArray[Any]) -> None:
     Image.fromarray(pixels.astype(np.uint8)).save(path, "PNG", compress_level=3)
 
 
-def _check_size(height: int, width: int) -> None:
-    if not 0 < height * width <= MOST_PIXELS:
-        raise UserError(f"an image needs 1 to {MOST_PIXELS:,} pixels, not {width} x {height}")
+def check_size(height: int, width: int, most_pixels: int = MOST_PIXELS) -> None:
+    """Refuse an empty or oversized picture. Call it before the pixels are decoded."""
+    if not 0 < height * width <= most_pixels:
+        raise UserError(f"an image needs 1 to {most_pixels:,} pixels, not {width} x {height}")
 
 
 def _pixels(image: Image.Image) -> NDArray[Any]:
@@ -186,7 +189,7 @@ def _to_batch(values: Tensor, channels_last: bool) -> Tensor:
         layouts = [batch, batch.permute(0, 3, 1, 2)]
         for image in layouts[::-1] if channels_last and values.ndim > 2 else layouts:
             if image.shape[1] <= 4:
-                _check_size(*image.shape[2:])
+                check_size(*image.shape[2:])
                 return image
     raise UserError(
         f"shape {tuple(values.shape)} is not an image; give (H, W), or 1 to 4 channels, "

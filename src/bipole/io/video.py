@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from bipole.errors import UserError
-from bipole.io.images import ImageLike, as_image, list_images
+from bipole.io.images import ImageLike, as_image, check_size, list_images, read_image
 
 VideoLike = str | Path | Iterable[ImageLike]
 
+MOST_FRAME_PIXELS = 36_000_000
 DEFAULT_RATE = 25.0
 """Frames per second where the source has no clock."""
 
@@ -70,13 +71,17 @@ class Clip:
 
     def _load(self) -> Iterator[tuple[str, Frame]]:
         for index, image in enumerate(self._images):
-            name = str(image) if isinstance(image, str | Path) else f"frame {index}"
-            yield name, Frame(as_image(image), index * self._interval)
+            if isinstance(image, str | Path):
+                name, pixels = str(image), read_image(image, MOST_FRAME_PIXELS)
+            else:
+                name, pixels = f"frame {index}", as_image(image)
+            yield name, Frame(pixels, index * self._interval)
 
     def _decode(self, path: Path) -> Iterator[tuple[str, Frame]]:
         origin, time = None, -self._interval
         with _opened(path) as (container, stream):
             for index, frame in enumerate(container.decode(stream)):
+                check_size(frame.height, frame.width, MOST_FRAME_PIXELS)
                 stamp = None if frame.time is None else 1000 * frame.time
                 if stamp is None or origin is None or stamp - origin <= time:
                     time += self._interval  # Raw streams have no clock, and joined ones restart it.

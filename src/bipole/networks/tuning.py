@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 import torch
-from timm.layers import BatchNormAct2d
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
@@ -31,6 +30,8 @@ def fold_batch_norm(network: nn.Module, images: Tensor, layers: Collection[str])
 
     The pairs are found by watching a pass, so the network need not be traceable.
     """
+    from timm.layers import BatchNormAct2d  # Slow to import, and not needed to refuse bad input.
+
     modules = submodules(network)
     latest: list[Any] = [None, None]
     feeders: dict[str, set[str | None]] = {}

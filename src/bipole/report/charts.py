@@ -66,7 +66,9 @@ def figure_of(plot: Plot, default: pd.DataFrame) -> Figure:
     series: list[object] = list(table[plot.hue].unique()) if plot.hue else [plot.y]
     columns = min(len(parts), 3)
     rows = -(-len(parts) // columns)
-    figure, axes = panels(rows, columns, ((6.5, 4.4, 3.4)[columns - 1], 3.4))
+    crowded = plot.kind == "bar" and columns == 1 and table[plot.x].nunique() > 10
+    size = (11.0, 4.6) if crowded else ((6.5, 4.4, 3.4)[columns - 1], 3.4)
+    figure, axes = panels(rows, columns, size)
     for ax, (name, part) in zip(axes, parts, strict=False):
         draw(ax, plot, part, series)
         if plot.panel:

@@ -7,11 +7,10 @@ from numba.core import event
 from torch import Tensor
 
 from bipole.errors import UserError
-from bipole.io.video import Clip, Frame
+from bipole.io.video import MOST_FRAME_PIXELS, Clip, Frame
 from bipole.models.motion import Motion, MotionModel, SparseParameters
 from bipole.progress import say
 
-MOST_PIXELS = 36_000_000
 MOST_PIXELS_WITH_GRID = 2_100_000
 
 
@@ -27,7 +26,9 @@ def two_or_more(clip: Clip) -> tuple[Frame, Iterator[Frame]]:
 def check_size(frame: Frame, model: MotionModel) -> None:
     """Refuse frames for which the model would need more memory than most machines have."""
     height, width = frame.image.shape[-2:]
-    limit = MOST_PIXELS if isinstance(model.preset, SparseParameters) else MOST_PIXELS_WITH_GRID
+    limit = (
+        MOST_FRAME_PIXELS if isinstance(model.preset, SparseParameters) else MOST_PIXELS_WITH_GRID
+    )
     if height * width > limit:
         raise UserError(f"{width} x {height} is over this preset's limit of {limit:,} pixels")
 

@@ -50,7 +50,9 @@ def extent(configurations: Sequence[Configuration], geometry: Geometry) -> tuple
 def smallest_canvas(configurations: Sequence[Configuration], geometry: Geometry) -> tuple[int, int]:
     """Room for `configurations` at every test position, and for the training flankers."""
     large = any(configuration.large for configuration in configurations)
-    usual = built_in("lines")[1:] if large else [Configuration("", _block("circle", 3, 7))]
+    usual = (
+        built_in("lines")[1:] if large else [Configuration("a row of 7", _block("circle", 3, 7))]
+    )
     height, width = (8 * math.ceil(n / 8 + 1) for n in extent([*usual, *configurations], geometry))
     return height, width
 
