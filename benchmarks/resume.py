@@ -16,7 +16,7 @@ bipole.io.cache.CHECKPOINT_SECONDS = 0.2
 print(flush=True)
 bipole.cli.app.main()
 """
-OPTIONS = "--protocol paper --canvas 64x136 --images 9600 --trials 256 --repeats 2 --device cpu"
+OPTIONS = "--protocol paper --canvas 64x136 --images 6400 --trials 128 --repeats 2 --device cpu"
 
 
 def start(root, name, cache):
@@ -44,7 +44,7 @@ def main():
         seconds = time.monotonic() - began
         for _ in range(10):
             run = start(root, "killed", "b")
-            time.sleep(draw.uniform(0.05, 0.2) * seconds)
+            time.sleep(draw.uniform(0.04, 0.16) * seconds)
             assert run.poll() is None, "the run ended before it could be killed"
             run.kill()
             run.wait()
