@@ -227,3 +227,12 @@ def test_fuzzed_files_give_valid_events_or_a_clear_error(saved, name):
 def test_real_recordings(data, name, count, size):
     summary = Recording(data / "events" / name).summary
     assert (summary.count, summary.size) == (count, size)
+
+
+@pytest.mark.parametrize("row", [0, 5])
+def test_a_spreadsheet_error_is_not_skipped_as_a_comment(tmp_path, row):
+    lines = [f"{0.001 * (i + 1):.6f},{i},3,1" for i in range(9)]
+    lines[row] = "#DIV/0!,4,3,1"
+    (path := tmp_path / "events.csv").write_text("\n".join(["t,x,y,p", *lines]))
+    with pytest.raises(UserError, match="DIV"):
+        list(Recording(path, time_unit="s"))

@@ -22,6 +22,7 @@ from bipole.io.events.columns import (
 )
 
 _MOST_TITLE_LINES = 1000
+_COMMENT = re.compile(r"\s*(%|#(?![A-Z/0]+[!?]|N/A))")  # #DIV/0! is a spoilt cell, not a comment.
 
 
 def open_text(path: Path, layout: Layout) -> Source:
@@ -33,7 +34,7 @@ def open_text(path: Path, layout: Layout) -> Source:
     for line in lines:
         separator = next((mark for mark in ";\t," if mark in line), r"\s+")
         cells = [cell.strip(' "\n') for cell in re.split(separator, line.strip(" #%\n"))]
-        is_comment = line.lstrip().startswith(("#", "%")) or not any(cells)
+        is_comment = _COMMENT.match(line) or not any(cells)
         if len(cells) == 2 and all(cell.isdecimal() for cell in cells):
             size = (int(cells[0]), int(cells[1]))
         elif find_columns(cells):
@@ -51,7 +52,6 @@ def open_text(path: Path, layout: Layout) -> Source:
             sep=separator,
             header=None,
             skiprows=lines.index(line),
-            comment="#",
             skipinitialspace=True,
             decimal="," if separator != "," and "," in line else ".",
             encoding="utf-8-sig",
