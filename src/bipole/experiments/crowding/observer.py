@@ -88,8 +88,8 @@ class Observer:
         twin._tested.front = front.to(self.design.device)
         return twin
 
-    def plan(self, layers: Sequence[str] = ()) -> list[list[Readout]]:
-        """Untrained read-outs of `layers` (default: all), in groups that each fit in memory."""
+    def plan(self) -> list[list[Readout]]:
+        """Untrained read-outs of every layer, in groups that each fit in memory."""
         budget = self._memory()
         repeats = tuple(range(self.design.repeats))
         bundles = [repeats] if self.protocol.decoder.compact else [(r,) for r in repeats]
@@ -98,7 +98,7 @@ class Observer:
         display = replace(self.display, travel=(1, 1), device=device)
         setting = (self._fingerprint, display, replace(self.protocol, trials=0, canvas=None))
         groups: list[list[Readout]] = []
-        for name in layers or self.layers:
+        for name in self.layers:
             for bundle in bundles:
                 key = cache_key(*setting, name, self.network.signatures[name], bundle)
                 readout = Readout(self.network.layers[name], bundle, self.protocol, key)
@@ -112,9 +112,9 @@ class Observer:
                 groups[-1].append(readout)
         return groups
 
-    def trained(self, layers: Sequence[str] = ()) -> Iterator[list[Readout]]:
+    def trained(self) -> Iterator[list[Readout]]:
         """Each group in turn, trained or loaded, and freed when the next is asked for."""
-        groups = self.plan(layers)
+        groups = self.plan()
         while groups:
             group = groups.pop(0)
             train(self.network, self.display, group, self._cache, f"{self.name}: training")
@@ -138,24 +138,22 @@ class Observer:
         configurations: Sequence[Configuration],
         trials: int | None = None,
         stream: Stream = Stream.TEST,
-        layers: Sequence[str] = (),
     ) -> Hits:
         """Whether each layer's decoders answer each trial rightly. A killed run resumes."""
         trials = trials or self.protocol.trials
         right = self.display.trials(trials, stream)["offset"].to_numpy() > 0
         tests = [(self.display, trials, stream, self._ink(c)) for c in configurations]
         keys, parts = [], []
-        for group in self.trained(layers):
+        for group in self.trained():
             keys.append(cache_key([readout.key for readout in group], tests, self._tested.front))
             parts.append(self._answers(group, configurations, trials, stream, keys[-1]))
         for key in keys:
             self._cache.drop(key)
-        names = list(layers or self.layers)
         hits = np.concatenate(parts, axis=1) == right
-        hits = hits.reshape(len(configurations), len(names), self.design.repeats, trials)
+        hits = hits.reshape(len(configurations), len(self.layers), self.design.repeats, trials)
         return {
             layer: {c.name: found for c, found in zip(configurations, hits[:, i], strict=True)}
-            for i, layer in enumerate(names)
+            for i, layer in enumerate(self.layers)
         }
 
     def _answers(
