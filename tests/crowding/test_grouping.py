@@ -9,7 +9,7 @@ from scipy import ndimage
 from bipole import UserError
 from bipole.experiments.crowding.uncrowding import turned_neighbours
 from bipole.models.grouping import Grouping, GroupingParameters
-from bipole.models.surfaces import dilate, enclosed
+from bipole.models.morphology import dilate, enclosed
 from bipole.stimuli.crowding.display import Display, smallest_canvas
 from bipole.stimuli.crowding.geometry import Geometry
 from bipole.stimuli.crowding.sets import VERNIER, named, row

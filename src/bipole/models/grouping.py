@@ -26,7 +26,7 @@ from torch.nn import functional
 from bipole.circuit import Area, Circuit, Column, Projection, State, convolve, gabor
 from bipole.errors import UserError
 from bipole.models.coincidence import coincidence, shift_channels
-from bipole.models.surfaces import dilate, enclosed, erode
+from bipole.models.morphology import dilate, enclosed, erode
 
 GRID = 2  # Pixels per V1 and V2 cell. MT's cells are twice as far apart.
 

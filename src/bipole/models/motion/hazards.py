@@ -10,9 +10,10 @@ import numpy as np
 import torch
 from scipy import ndimage
 from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool2d, max_pool2d
+from torch.nn.functional import adaptive_avg_pool2d
 
 from bipole.circuit import convolve
+from bipole.models.morphology import dilate
 from bipole.models.motion.model import Motion
 from bipole.models.motion.tuning import compass
 
@@ -94,7 +95,7 @@ def assess(motion: Motion, before: Crowd | None, p: HazardParameters) -> Crowd:
     if before:
         top = top.maximum(before.top_speed * (1 - 1 / p.speed_memory))
     reach = round(p.surround / CELL)
-    usual = top.maximum(max_pool2d(local * crowded, 2 * reach + 1, 1, reach))
+    usual = top.maximum(dilate(local * crowded, reach))
     slow = (local < p.slow) | (local < p.slowed * usual)
     danger = crowded & (transparency > p.mixed) & slow & (frames >= p.memory)
     lasted = danger * (before.danger + 1 if before else 1)

@@ -2,9 +2,10 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import max_pool2d, pad
+from torch.nn.functional import pad
 
 from bipole.circuit import Area, Column, Kernel, convolve, gabor, oriented_grid
+from bipole.models.morphology import dilate
 
 ORIENTATIONS = 8
 
@@ -49,25 +50,19 @@ class Junctions(nn.Module):
         pairs = zip(self.near, self.far, strict=True)
         behind, ahead = (near(contours).minimum(far(contours)) for near, far in pairs)
         # A side is empty only if no contour lies near it, in place or in orientation.
-        roughly = contours.maximum(contours.roll(1, 1)).maximum(contours.roll(-1, 1))
-        any_behind, any_ahead = (far(max_pool2d(roughly, 5, 1, 2)) for far in self.far)
+        roughly = dilate(contours.maximum(contours.roll(1, 1)).maximum(contours.roll(-1, 1)), 2)
+        any_behind, any_ahead = (far(roughly) for far in self.far)
         ends = (behind - any_ahead).maximum(ahead - any_behind)
         runs_on = (behind.minimum(ahead) - 0.25).relu()
         ends = (ends - 0.3).relu()
         crossings = (runs_on * runs_on.roll(ORIENTATIONS // 2, 1)).sum(1, keepdim=True)
-        tees = (runs_on * self.others(ends)).sum(1, keepdim=True) - 10 * _around(crossings, 5)
-        tees = _around(tees.relu(), 6)
-        free = (ends.amax(1, keepdim=True) - 0.1 - 50 * _around(tees + crossings, 10)).relu()
+        tees = (runs_on * self.others(ends)).sum(1, keepdim=True) - 10 * dilate(crossings, 5)
+        tees = dilate(tees.relu(), 6)
+        free = (ends.amax(1, keepdim=True) - 0.1 - 50 * dilate(tees + crossings, 10)).relu()
         # A contour that leaves the frame has not ended.
-        border = _around(pad(torch.zeros_like(free), (1,) * 4, value=1), 14)[..., 1:-1, 1:-1]
+        border = dilate(pad(torch.zeros_like(free), (1,) * 4, value=1), 14)[..., 1:-1, 1:-1]
         nearby = convolve(free * (1 - border), 20.0, "zero")
-        return tees + _around((crossings * 1000 * (nearby - 0.006).relu()).clamp(max=1), 9)
-
-
-def _around(x: Tensor, radius: int) -> Tensor:
-    """The largest value within a square neighbourhood."""
-    rows = max_pool2d(x, (1, 2 * radius + 1), 1, (0, radius))
-    return max_pool2d(rows, (2 * radius + 1, 1), 1, (radius, 0))
+        return tees + dilate((crossings * 1000 * (nearby - 0.006).relu()).clamp(max=1), 9)
 
 
 def form_area() -> Area:

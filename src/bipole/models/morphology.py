@@ -1,4 +1,4 @@
-"""Where contours close: the input of the grouping circuit's surface cells."""
+"""Maxima and minima over neighbourhoods, and the places that contours enclose."""
 
 import torch
 from torch import Tensor
