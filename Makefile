@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test bench
 
 demo: .venv/.core
-	$(BIN)/bipole crowding resnet50 grouping+resnet50 --configs human --out results/demo
+	$(BIN)/bipole crowding resnet50 grouping+resnet50 --configs demo --out results/demo
 
 test: .venv/.dev
 	$(BIN)/ruff check .

@@ -11,12 +11,13 @@ if TYPE_CHECKING:
     from bipole.tasks.events import events
     from bipole.tasks.flow import flow
     from bipole.tasks.hazards import hazards
+    from bipole.tasks.load import load
     from bipole.tasks.occlusion import occlusion
     from bipole.tasks.reproduce import reproduce
     from bipole.tasks.sweep import sweep
     from bipole.tasks.texture import texture
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "UserError",
     "contours",
@@ -24,6 +25,7 @@ __all__ = [
     "events",
     "flow",
     "hazards",
+    "load",
     "occlusion",
     "reproduce",
     "sweep",

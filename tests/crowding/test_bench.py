@@ -26,7 +26,7 @@ def test_the_verdict_can_come_out_both_ways(quick, one, many, expected):
     result = quick(Swayed(one, many), trials=128)
     verdict = result.verdicts.iloc[0]
     assert (verdict.crowding, verdict.uncrowding) == expected
-    assert (result.pairs["outcome"].item() == "reproduced") == (expected[1] == "present")
+    assert (result.pairs["outcome"][0] == "reproduced") == (expected[1] == "present")
     if one < 0:
         assert result.accuracy.set_index("config")["accuracy"]["one"] < 0.2
 
@@ -63,10 +63,31 @@ def test_the_command_writes_its_tables_and_report(cli, tmp_path):
 
 
 def test_thresholds_are_censored_where_the_model_is_blind(quick):
-    found = quick(Swayed(0.0, 1.0), thresholds=True, images=1280).thresholds.set_index("config")
+    found = quick(Swayed(0.0, 1.0), thresholds=True, images=7680).thresholds.set_index("config")
     assert found.loc["one", "status"] == "not reached"
     assert pd.isna(found.loc["one", "threshold"])
     assert 0.5 < found.loc["vernier", "ci_low"] <= found.loc["vernier", "threshold"] < 3
+
+
+def test_threshold_decoders_that_have_not_converged_say_so(quick):
+    result = quick(convnet(), thresholds=True, images=16, trials=16)
+    assert set(result.thresholds.query("censored")["status"]) == {"not converged"}
+    assert "have not converged" in str(result)
+
+
+def test_pairs_that_cannot_be_scored_are_said_to_be_so(quick, tmp_path):
+    (human := tmp_path / "h.csv").write_text("name,threshold\none,100\nseven,110\n")
+    text = str(quick(Swayed(0.0, 0.0), human=human))
+    assert "all 2 are untestable" in text
+    assert "Your human data yield no pair" in text
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(quick, tmp_path, monkeypatch, capsys):
+    expected = quick(images=32, trials=4).responses
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("BIPOLE_CACHE", str(tmp_path / "file/cache"))
+    pd.testing.assert_frame_equal(quick(images=32, trials=4).responses, expected)
+    assert capsys.readouterr().err.count("cannot be written") == 1
 
 
 def test_the_line_displays_get_their_own_vernier(quick):

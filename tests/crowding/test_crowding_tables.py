@@ -1,12 +1,16 @@
 """Configurations and human thresholds as people save them."""
 
+import numpy as np
 import pytest
 import torch
 from PIL import Image, ImageDraw
 
 from bipole import UserError
+from bipole.experiments.crowding.human import human_pairs
+from bipole.stimuli.crowding.flankers import trim
 from bipole.stimuli.crowding.geometry import Geometry
 from bipole.tasks.crowding_inputs import read_configurations, read_human
+from bipole.tasks.pictures import save_stimuli
 
 CLEAN = """name,flankers
 row,square square square
@@ -79,14 +83,39 @@ def test_a_bad_file_names_its_cause(file, content, cause):
         read_configurations(file(content))
 
 
-@pytest.mark.parametrize(("paper", "pen"), [("white", "black"), ("black", "white")])
-def test_a_picture_may_stand_for_a_shape(file, tmp_path, paper, pen):
-    picture = Image.new("RGB", (72, 72), paper)
-    ImageDraw.Draw(picture).ellipse((0, 0, 71, 71), outline=pen, width=4)
-    picture.save(tmp_path / "Ring.png")
-    _, ring, circle = read_configurations(file("name,flankers\na,Ring.png\nb,circle"))
-    drawn = [c.flankers.draw(Geometry()).flatten() for c in (ring, circle)]
-    assert torch.cosine_similarity(*drawn, dim=0) > 0.93
+@pytest.mark.parametrize(("paper", "pen"), [(0, 255), (0, 51), (102, 0), (102, 255)])
+def test_a_picture_is_drawn_in_its_own_tones(file, tmp_path, paper, pen):
+    picture = Image.new("L", (18, 18), paper)
+    ImageDraw.Draw(picture).rectangle((2, 2, 15, 15), outline=pen)
+    picture.save(tmp_path / "Frame.png")
+    drawn = read_configurations(file("name,flankers\na,Frame.png"))[1].flankers.draw(Geometry())
+    expected = torch.tensor(np.array(picture) / 255).float()
+    torch.testing.assert_close(drawn, trim(expected), atol=0.002, rtol=0)
+
+
+def test_a_picture_that_would_hide_the_vernier_is_refused(file, tmp_path, cli):
+    Image.new("L", (18, 18), 255).save(tmp_path / "page.png")
+    run = cli("stimuli", "--configs", file("name,flankers\na,page.png"), "--out", tmp_path / "out")
+    assert run.status == 2
+    assert "background" in run.err
+
+
+def test_every_offset_is_saved_as_a_picture(file, tmp_path):
+    table = save_stimuli(tmp_path / "out", file(CLEAN), offsets=[0.5, 2, 8], noise=0)
+    assert table.groupby("config")["offset"].agg(set).tolist() == [{-8, -2, -0.5, 0.5, 2, 8}] * 4
+    assert len({(tmp_path / "out" / name).read_bytes() for name in table["file"]}) == 24
+
+
+def test_names_of_experiments_and_displays_may_differ_in_case(file):
+    people = file("name,threshold,experiment\nROW,100,First\nplus,400,first", "human.csv")
+    own = read_human(people, read_configurations(file(CLEAN))).query("group == 'yours'")
+    assert own[["experiment", "config"]].values.tolist() == [["First", "row"], ["First", "plus"]]
+
+
+def test_the_human_set_has_30_pairs():
+    displays = read_configurations("human")
+    pairs = human_pairs(read_human(None, displays), [c.name for c in displays if c.flankers])
+    assert len(pairs) == 30
 
 
 def test_published_thresholds_follow_the_display_and_not_its_name():

@@ -66,7 +66,7 @@ def test_only_closed_figures_beside_the_target_are_set_apart():
 def test_grouping_needs_feedback_and_time(name):
     (display,) = named(name)
     assert left(display, Grouping(lesions="feedback"))[0] > 0.95
-    assert left(display, Grouping(GroupingParameters(passes=1)))[0] > 0.95
+    assert left(display, Grouping(GroupingParameters(passes=2)))[0] > left(display)[0] + 0.05
     settled = left(display, Grouping(GroupingParameters(passes=50)))
     assert left(display) == pytest.approx(settled, abs=0.03)
 

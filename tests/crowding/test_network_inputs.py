@@ -1,24 +1,21 @@
-"""Networks and checkpoints as users bring them."""
+"""Networks as users bring them."""
 
 import copy
-import functools
-import hashlib
-import http.server
-import threading
-from dataclasses import replace
+import random
 from pathlib import Path
 
 import numpy as np
 import pytest
 import timm
 import torch
-import torchvision
 from torch import nn
+from torch.overrides import TorchFunctionMode
 from toy_networks import Reader, convnet
 
 from bipole import UserError
-from bipole.networks import zoo
+from bipole.circuit import Kernel, Shrink
 from bipole.networks.network import Network
+from bipole.networks.weights import Weights
 from bipole.networks.zoo import load_module
 
 CANVAS = (32, 48)
@@ -194,76 +191,6 @@ def test_the_default_layers_are_the_blocks(name, first, count, channels):
     assert (next(iter(layers)), len(layers), layers[first].channels) == (first, count, channels)
 
 
-@pytest.fixture
-def served(tmp_path, monkeypatch):
-    """A folder, and the address at which a local server offers it."""
-    monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield tmp_path, f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
-def publish(checkpoint, folder, suffix, **options):
-    """Save under a name with the content's hash, as the real files have."""
-    torch.save(checkpoint, draft := folder / "draft", **options)
-    stamp = hashlib.sha256(draft.read_bytes()).hexdigest()[:8]
-    return draft.rename(folder / f"weights-{stamp}{suffix}").name
-
-
-def test_a_shape_biased_checkpoint_saved_from_a_gpu_loads(served, monkeypatch):
-    folder, address = served
-    state = torchvision.models.resnet50().state_dict()
-    wrapped = {f"module.{k}": v for k, v in state.items() if "num_batches" not in k}
-    with monkeypatch.context() as gpu:
-        gpu.setattr(torch.serialization, "location_tag", lambda _: "cuda:0")
-        checkpoint = {"epoch": 60, "state_dict": wrapped}
-        name = publish(checkpoint, folder, ".pth.tar", _use_new_zipfile_serialization=False)
-    for short in ("resnet50-sin", "resnet50-sin-in", "resnet50-sin-in-ft"):
-        monkeypatch.setitem(zoo.NAMED, short, replace(zoo.NAMED[short], url=f"{address}/{name}"))
-        assert load_module(short).layer4[2].conv3.weight.equal(state["layer4.2.conv3.weight"])
-
-
-def test_alexnet_loads_and_offers_the_papers_eight_layers(served, monkeypatch):
-    folder, address = served
-    state = torchvision.models.alexnet().state_dict()
-    weights = torchvision.models.AlexNet_Weights.IMAGENET1K_V1.value
-    monkeypatch.setattr(weights, "url", f"{address}/{publish(state, folder, '.pth')}")
-    module = load_module("alexnet")
-    assert module.features[0].weight.equal(state["features.0.weight"])
-    assert len(Network(module, (64, 136)).layers) == 8
-
-
-def test_weights_that_cannot_be_downloaded_are_an_error(served, monkeypatch, cli):
-    gone = replace(zoo.NAMED["resnet50-sin"], url=f"{served[1]}/gone.pth.tar")
-    monkeypatch.setitem(zoo.NAMED, "resnet50-sin", gone)
-    run = cli("crowding", "resnet50-sin", "--out", served[0] / "out")
-    assert run.status == 2
-    assert "gone.pth.tar" in run.err
-    assert "--weights" in run.err
-
-
-def test_a_mismatched_checkpoint_lists_its_keys(tmp_path):
-    state = convnet().state_dict()
-    state["head.weight"], state["3.bias"] = state.pop("0.weight"), torch.zeros(2)
-    torch.save(state, tmp_path / "w.pt")
-    with pytest.raises(UserError, match=r"missing: 0.weight; unexpected: head.weight; .*: 3.bias"):
-        load_module(f"{TOYS}:convnet", tmp_path / "w.pt")
-
-
-def test_a_checkpoint_cannot_run_code(tmp_path):
-    class Payload:
-        def __reduce__(self):
-            return Path.touch, (tmp_path / "ran",)
-
-    torch.save({"state_dict": Payload()}, tmp_path / "w.pt")
-    with pytest.raises(UserError, match="more than weights"):
-        load_module(convnet(), tmp_path / "w.pt")
-    assert not (tmp_path / "ran").exists()
-
-
 @pytest.mark.parametrize(
     ("model", "cause"),
     [
@@ -298,15 +225,6 @@ def test_a_network_that_squeezes_takes_any_number_of_trials(quick):
     assert set(quick(Call(squeeze), trials=17, images=16).accuracy["trials"]) == {17}
 
 
-@pytest.mark.parametrize("prefix", ["_orig_mod.module.", "model.", "module._orig_mod."])
-def test_a_training_scripts_checkpoint_loads(tmp_path, prefix):
-    trained = convnet()
-    nn.init.ones_(next(trained.parameters()))
-    state = {prefix + key: value for key, value in trained.state_dict().items()}
-    torch.save({"net": state, "best": np.float64(0.9), "epoch": np.int64(3)}, tmp_path / "w.pt")
-    assert next(load_module(convnet(), tmp_path / "w.pt").parameters()).eq(1).all()
-
-
 @pytest.mark.parametrize("wrong", [{"model": Reader}, {"configs": ["star"]}, {"human": {"a": 1}}])
 def test_an_argument_of_the_wrong_kind_is_named(quick, wrong):
     with pytest.raises(UserError):
@@ -317,3 +235,132 @@ def test_the_bench_takes_numpy_settings_and_runs_in_inference_mode(quick):
     with torch.inference_mode():
         result = quick(offsets=np.array([2.0]), seed=np.int64(1))
     assert result.verdicts["decodable"].all()
+
+
+class Leaky(nn.Module):
+    """A cell with a memory, which the network around it may clear."""
+
+    def __init__(self, when):
+        super().__init__()
+        self.conv, self.cell, self.when, self.potential = nn.Conv2d(3, 4, 3), nn.ReLU(), when, 0.0
+
+    def forward(self, images):
+        if self.when == "before":
+            self.potential = 0.0
+        for _ in range(2):
+            self.potential = 0.9 * self.potential + self.conv(images)
+            answer = self.cell(self.potential)
+        if self.when == "after":
+            self.potential = 0.0
+        return answer
+
+
+def test_state_that_is_cleared_after_a_pass_is_as_good_as_one_cleared_before():
+    before, after = Leaky("before"), Leaky("after")
+    after.load_state_dict(before.state_dict())
+    (early, expected), (late, found) = (features(model, ["cell"]) for model in (before, after))
+    assert found["cell"].equal(expected["cell"])
+    assert (early.whole, late.whole) == (False, True)
+
+
+def remember_the_last_frame(self, images):
+    change, self.last = images - getattr(self, "last", 0), images
+    return change
+
+
+@pytest.mark.parametrize("model", [Leaky("never"), Call(remember_the_last_frame)])
+def test_state_that_is_carried_between_calls_is_refused(model):
+    with pytest.raises(UserError, match="keeps state"):
+        features(model)
+
+
+NOISES = {
+    "torch": lambda _, x: x + torch.randn_like(x),
+    "dropout": lambda _, x: nn.functional.dropout(x, training=True),
+    "numpy": lambda _, x: x + np.random.rand(),
+    "python": lambda _, x: x + random.random(),
+}
+
+
+@pytest.mark.parametrize("source", NOISES)
+def test_a_networks_own_noise_follows_the_seed_and_is_new_for_each_batch(source):
+    def drawn(seed, shift=0.0):
+        network = Network(Call(NOISES[source]), CANVAS, seed=seed)
+        images = torch.ones(2, 3, *CANVAS) + shift
+        return network.read(images, ["output"], lambda _, f: f.clone())["output"]
+
+    assert drawn(1).equal(drawn(1))
+    assert not drawn(1).equal(drawn(2))
+    assert (drawn(1) - drawn(1, 1e-5)).abs().max() > 1e-3
+
+
+@pytest.mark.parametrize(
+    ("model", "canvas"),
+    [
+        (nn.Conv2d(3, 4, 14, 14), (42, 56)),
+        (nn.Conv2d(3, 4, 7, 5), (32, 52)),
+        (nn.Sequential(nn.Conv2d(3, 4, 4, 4), nn.AvgPool2d(3)), (36, 48)),
+        (Call(lambda _, x: x.unfold(2, 10, 10).unfold(3, 10, 10).mean((4, 5))), (40, 50)),
+        (nn.Conv2d(3, 4, 3, 2, padding=1), CANVAS),
+    ],
+)
+def test_the_canvas_grows_until_the_network_sees_all_of_it(model, canvas):
+    assert Network(model, CANVAS).canvas == canvas
+
+
+def test_a_chosen_canvas_that_the_patches_crop_is_refused():
+    with pytest.raises(UserError, match="--canvas 42x56"):
+        Network(nn.Conv2d(3, 4, 14, 14), CANVAS, exact_canvas=True)
+
+
+def test_the_report_states_the_input_scaling(quick, tmp_path):
+    found = quick(input_sd=0.5, images=16, trials=4, out=tmp_path)
+    assert found.decoders["input_sd"].item() == "0.5"
+    assert "(Reader: 0.5)" in (tmp_path / "report.html").read_text()
+
+
+def test_an_inner_data_parallel_runs_without_its_devices():
+    inner = nn.DataParallel(convnet())
+    inner.device_ids, inner.src_device_obj = [0, 1], torch.device("cuda:0")
+    assert features(nn.Sequential(inner), ["0.module.4"])[1]["0.module.4"].shape[2] == 8
+
+
+class WithoutFloat64(TorchFunctionMode):
+    """Stands in for Apple's GPU, on which no tensor may be made in float64 or moved there so."""
+
+    def __torch_function__(self, func, types, args=(), kwargs=None):
+        result = func(*args, **(kwargs or {}))
+        named = (*args, *(kwargs or {}).values())
+        moved = any(
+            isinstance(value, str | torch.device) and "cpu" in str(value) for value in named
+        )
+        assert not (moved and getattr(result, "dtype", None) == torch.float64), func
+        return result
+
+
+def test_no_float64_reaches_the_device(quick):
+    with WithoutFloat64():
+        assert len(quick(images=16, trials=4).accuracy) == 3
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_torchscript_and_fixed_batches_are_named(tmp_path):
+    images = torch.zeros(1, 3, *CANVAS)
+    with pytest.raises(UserError, match="TorchScript"):
+        features(torch.jit.script(convnet()), ["2"])
+    with pytest.raises(UserError, match="only batches of 1"):
+        features(torch.export.export(convnet().eval(), (images,)).module())
+    with pytest.raises(UserError, match="only batches of 1"):
+        features(Call(lambda _, x: x.view(1, 3 * 32 * 48)))
+    torch.jit.script(convnet()).save(path := tmp_path / "net.pt")
+    for arguments in ((str(path),), (convnet(), Weights(path))):
+        with pytest.raises(UserError, match="TorchScript"):
+            load_module(*arguments)
+
+
+@pytest.mark.parametrize("layer", [Shrink(), Kernel(8.0), Kernel(torch.ones(21, 21) / 441)])
+def test_layers_without_a_bfloat16_form_compute_in_float32(layer):
+    images = torch.rand(2, 3, 40, 48)
+    torch.testing.assert_close(
+        layer(images.bfloat16()), layer(images).bfloat16(), atol=0.02, rtol=0
+    )

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from benchmarks.coverage import covers, false_alarm
 from bipole.measure.decoders import PaperDecoder, ShiftInvariantDecoder
 from bipole.measure.intervals import accuracy, mean_difference
 from bipole.measure.psychometric import fit_cumulative_gaussian, fit_threshold
@@ -25,21 +26,25 @@ def test_with_one_repeat_the_interval_is_wilsons(correct):
     assert found.low <= expected.low + 1e-9 <= expected.high <= found.high + 1e-9
 
 
-def test_with_one_repeat_a_difference_has_the_paired_t_interval():
-    a, b = 1.0 * hits(0.7, 1, (1, 80)), 1.0 * hits(0.5, 2, (1, 80))
-    found = mean_difference(a - b)
-    assert (found.low, found.high) == pytest.approx(
-        stats.ttest_rel(a[0], b[0]).confidence_interval()
+def test_with_one_repeat_a_difference_has_little_more_than_the_paired_t_interval():
+    a, b = 1.0 * hits(0.7, 1, (1, 800)), 1.0 * hits(0.5, 2, (1, 800))
+    found, expected = mean_difference(a - b), stats.ttest_rel(a[0], b[0]).confidence_interval()
+    assert (found.low, found.high) == pytest.approx(expected, abs=0.002)
+    assert found.low < expected.low < expected.high < found.high
+
+
+@pytest.mark.parametrize("kind", ["accuracy 0.75", "difference 0.7 0.7", "pooled 0.7 0.5"])
+@pytest.mark.parametrize(("repeats", "spread"), [(3, 0.0), (3, 0.1), (5, 0.1), (3, 0.25)])
+def test_intervals_cover_the_truth(kind, repeats, spread):
+    random, runs = np.random.default_rng(0), 200 if "pooled" in kind else 1000
+    assert np.mean([covers(kind, random, repeats, 128, spread, 0.5) for _ in range(runs)]) >= 0.94
+
+
+def test_no_effect_is_seldom_called_uncrowding():
+    random = np.random.default_rng(0)
+    assert (
+        np.mean([false_alarm(random, 0.7, 3, 128, 0.25, 0.5, layers=4) for _ in range(200)]) < 0.05
     )
-
-
-def test_intervals_cover_the_truth_when_decoder_seeds_differ():
-    random, covered = np.random.default_rng(0), []
-    for _ in range(400):
-        p = 0.65 + random.normal(0, 0.06, (5, 1)) + random.uniform(-0.15, 0.15, 256)
-        found = accuracy(random.random(p.shape) < p)
-        covered.append(found.low <= 0.65 <= found.high)
-    assert 0.92 <= np.mean(covered) <= 0.99
 
 
 @pytest.mark.parametrize(

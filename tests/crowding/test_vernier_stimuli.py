@@ -31,11 +31,11 @@ def test_the_square_and_the_vernier_have_the_papers_sizes():
     assert (columns - columns.min()).tolist() == [0] * 4 + [3] * 4
 
 
-def test_the_paper_has_72_configurations_and_people_32_pairs():
+def test_the_paper_has_72_configurations_and_people_47_pairs():
     assert len(built_in("paper")) == 1 + 72
     flanked = [c.name for c in built_in("all") if c.flankers]
     counts = human_pairs(published(), flanked)["group"].value_counts().to_dict()
-    assert counts == {"shapes": 15, "gestalts": 9, "lines": 8}
+    assert counts == {"shapes": 30, "gestalts": 9, "lines": 8}
 
 
 def test_the_tables_are_the_published_ones(data):

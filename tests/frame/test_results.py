@@ -1,4 +1,5 @@
 import errno
+import itertools
 import json
 import threading
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from bipole import UserError
 from bipole.io.cache import Cache
@@ -60,16 +62,37 @@ def test_a_failed_run_leaves_the_earlier_results_whole(tmp_path, failure):
     assert contents(tmp_path) == {"a": "1"}
 
 
-def test_a_swap_that_was_cut_short_is_cleared_by_the_next_run(tmp_path, monkeypatch):
+@pytest.mark.parametrize("killed", [False, True])
+@pytest.mark.parametrize("moves", range(6))
+def test_a_swap_that_is_cut_short_is_undone(tmp_path, monkeypatch, moves, killed):
     write(tmp_path, a="1", b="1")
-    replace = Path.replace
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(
-            Path, "replace", lambda old, new: 1 / 0 if new.name == "c" else replace(old, new)
-        )
+    record, replace, count = (tmp_path / "run.json").read_text(), Path.replace, itertools.count()
+
+    def move(old, new):
+        if (done := next(count)) == moves or (killed and done > moves):
+            raise KeyboardInterrupt
+        return replace(old, new)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", move)
         write(tmp_path, b="2", c="2")
-    write(tmp_path, d="3")
-    assert contents(tmp_path) == {"d": "3"}
+    if killed:  # Nothing could be moved back, so the next run does that first.
+        with pytest.raises(ZeroDivisionError), ResultFolder(tmp_path, "flow"):
+            raise ZeroDivisionError
+    assert contents(tmp_path) == {"a": "1", "b": "1"}
+    assert (tmp_path / "run.json").read_text() == record
+
+
+def test_a_rerun_keeps_the_result_of_an_input_that_fails(tmp_path, cli):
+    for name in "ab":
+        Image.radial_gradient("L").resize((32, 32)).save(tmp_path / f"{name}.jpg")
+    command = ("contours", tmp_path / "a.jpg", tmp_path / "b.jpg", "--out", tmp_path / "out")
+    cli(*command)
+    earlier = (tmp_path / "out/b.png").read_bytes()
+    (tmp_path / "b.jpg").write_text("x")
+    assert [cli(*command).status for _ in range(2)] == [2, 2]
+    assert (tmp_path / "out/b.png").read_bytes() == earlier
+    assert json.loads((tmp_path / "out/run.json").read_text())["kept"] == ["b.png"]
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):

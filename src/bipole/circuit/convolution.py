@@ -51,7 +51,13 @@ def resize(x: Tensor, size: Sequence[int]) -> Tensor:
     if tuple(size) == x.shape[-2:]:
         return x
     shrinks = size[0] < x.shape[-2] or size[1] < x.shape[-1]
-    return functional.interpolate(x, tuple(size), mode="bilinear", antialias=shrinks)
+    return functional.interpolate(_wide(x), tuple(size), mode="bilinear", antialias=shrinks).to(x)
+
+
+def _wide(x: Tensor) -> Tensor:
+    """``x`` in float32 at least: antialiasing and the FFT have no 16-bit forms, and the CPU's
+    narrow depthwise convolutions can hang in them."""
+    return x.to(torch.promote_types(x.dtype, torch.float32))
 
 
 def shrink(x: Tensor, factor: float = 2) -> Tensor:
@@ -74,6 +80,8 @@ def convolve(x: Tensor, kernel: Tensor | float, border: Border = "mirror") -> Te
     width are odd. Gaussians run separably, and from SD 5 on a coarser grid (within 5% of the peak
     for a lone point); other kernels run directly when small and by FFT when large.
     """
+    if x.element_size() < 4:
+        return convolve(_wide(x), kernel, border).to(x)
     if not isinstance(kernel, Tensor):
         return _blur(x, kernel, border)
     kernel = kernel.to(x)

@@ -11,13 +11,15 @@ from bipole.cli.options import RESULTS, Device, Lesions, Out, Seed
 commands = Typer()
 
 MODEL = "resnet50, alexnet, timm:NAME, torchvision:NAME or file.py:function; grouping+ may lead."
-CONFIGS = "shapes, human, paper, gestalts, lines, all, or a CSV file of name,flankers."
+CONFIGS = "shapes, human, demo, paper, gestalts, lines, all, or a CSV file of name,flankers."
 
 Configs = Annotated[str, Option(metavar="SET_OR_FILE", help=CONFIGS)]
 Layers = Annotated[str | None, Option(metavar="A,B", help="Default: up to 16 blocks.")]
 Repeats = Annotated[int, Option(help="Decoders per layer.")]
 Protocol = Annotated[str, Option(metavar="fast|paper", help="The paper's takes days on a CPU.")]
 Weights = Annotated[Path | None, Option(metavar="FILE", help="A checkpoint for the model.")]
+WeightsKey = Annotated[str | None, Option(metavar="KEY", help="Which of its sets of weights.")]
+InputSD = Annotated[str | None, Option(metavar="SD|R,G,B", help="What images are divided by.")]
 Images = Annotated[int | None, Option(help="The most training images.")]
 LearningRate = Annotated[float | None, Option(help="The decoders' learning rate.")]
 Canvas = Annotated[str | None, Option(metavar="HxW", help="Default: the smallest that fits.")]
@@ -34,12 +36,18 @@ Offsets = Annotated[str | None, Option(metavar="2,3", help="Vernier offsets; fra
 def _arguments(context: Context) -> dict[str, Any]:
     """The command's options, which have the names that its task takes, with their lists parsed."""
     given = dict(context.params)
-    for name, separator, kind in (("canvas", "x", int), ("offsets", ",", float)):
+    for name, separator, kind in (
+        ("canvas", "x", int),
+        ("offsets", ",", float),
+        ("input_sd", ",", float),
+    ):
         if given.get(name) is not None:
             try:
                 given[name] = tuple(map(kind, given[name].lower().split(separator)))
             except ValueError as error:
-                raise BadParameter(repr(given[name]), param_hint=f"--{name}") from error
+                raise BadParameter(
+                    repr(given[name]), param_hint=f"--{name.replace('_', '-')}"
+                ) from error
     return {name: value for name, value in given.items() if value not in (None, (), [])}
 
 
@@ -60,6 +68,8 @@ def crowding(
     thresholds: Annotated[bool, Option("--thresholds", help="Fit 75% thresholds too.")] = False,
     human: Annotated[Path | None, Option(metavar="CSV", help="Your name,threshold data.")] = None,
     weights: Weights = None,
+    weights_key: WeightsKey = None,
+    input_sd: InputSD = None,
     images: Images = None,
     learning_rate: LearningRate = None,
     canvas: Canvas = None,
@@ -93,6 +103,8 @@ def occlusion(
     repeats: Repeats = 5,
     protocol: Protocol = "fast",
     weights: Weights = None,
+    weights_key: WeightsKey = None,
+    input_sd: InputSD = None,
     images: Images = None,
     learning_rate: LearningRate = None,
     canvas: Canvas = None,

@@ -20,6 +20,7 @@ from bipole.circuit.lesions import lesion_names
 from bipole.errors import UserError
 from bipole.io.atomic import atomic
 from bipole.io.tables import write_table
+from bipole.progress import say
 
 FORMAT = 1
 RECORD = "run.json"
@@ -36,6 +37,11 @@ def _plain(value: object) -> object:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
 
 
+def _move(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    source.replace(target)
+
+
 def read_record(folder: Path) -> dict[str, Any] | None:
     """The `run.json` of the run that wrote `folder`, or None if there is none."""
     path = folder / RECORD
@@ -46,7 +52,8 @@ def read_record(folder: Path) -> dict[str, Any] | None:
         if isinstance(record, dict) and record.keys() >= {"format", "command", "files"}:
             if record["format"] != FORMAT:
                 raise UserError(f"{path} has another format than {FORMAT}")
-            return record
+            if all(isinstance(record.get(key, {}), dict) for key in ("files", "replacing")):
+                return record
     raise UserError(f"{path} was not written by this version of bipole; choose another --out")
 
 
@@ -56,7 +63,8 @@ class ResultFolder:
     Files wait in a hidden subfolder. When the block ends without an error they replace the files
     of the previous run, which `run.json` lists with their digests. No other file is touched: a
     name that is taken, or a result that the user has edited, is an error. Enter the folder before
-    the work starts, and name the known outputs in `expect`, so that such errors come early.
+    the work starts, and name the known outputs in `expect`, so that such errors come early. An
+    expected file that the run could not make keeps its earlier version.
     """
 
     def __init__(
@@ -85,6 +93,7 @@ class ResultFolder:
         self._inputs = {Path(path).resolve() for path in inputs}
         self._expect = list(expect)
         self._stage = self.root / STAGE / "files"
+        self._earlier = self.root / STAGE / "earlier"
         self._lock = FileLock(self.root / STAGE / "lock", timeout=0)
         self._previous: dict[str, str] = {}
 
@@ -98,6 +107,7 @@ class ResultFolder:
         except Timeout as error:
             raise UserError(f"another run is writing to {self.root}") from error
         try:
+            self._undo()
             shutil.rmtree(self._stage, ignore_errors=True)
             self._stage.mkdir()
             self._previous = self._replaceable()
@@ -114,6 +124,9 @@ class ResultFolder:
                 self._publish()
             elif isinstance(failure, OSError) and failure.errno == errno.ENOSPC:
                 failure.filename = failure.filename or str(self.root)
+        except BaseException:
+            self._undo()
+            raise
         finally:
             self._leave()
 
@@ -156,8 +169,7 @@ class ResultFolder:
             )
         found: dict[str, set[str]] = {}
         for name, written in [*record["files"].items(), *record.get("replacing", {}).items()]:
-            path = self.root / name
-            if path.is_file() and path.resolve().is_relative_to(self.root.resolve()):
+            if self._owns(self.root / name):
                 found.setdefault(name, set()).add(written)
         current = {name: digest(self.root / name) for name in found}
         for name in found:
@@ -174,14 +186,40 @@ class ResultFolder:
         previous = self._previous = self._replaceable()
         for name in files:
             self._check_free(name)
-        # If the swap is cut short, this record lets the next run recognise the files of both.
+        kept = {name: previous[name] for name in self._expect if name in previous.keys() - files}
+        self._earlier.mkdir()
+        if (self.root / RECORD).exists():
+            shutil.copyfile(self.root / RECORD, self._earlier / RECORD)
+        # If the swap is cut short, this record and the files set aside are enough to undo it.
         self._write_record(files=files, complete=False, replacing=previous)
-        for name in previous:
-            (self.root / name).unlink()
+        for name in previous.keys() - kept:
+            _move(self.root / name, self._earlier / name)
         for name in files:
-            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
-            (self._stage / name).replace(self.root / name)
-        self._write_record(files=files, complete=True)
+            _move(self._stage / name, self.root / name)
+        self._write_record(files=files | kept, complete=True, **{"kept": [*kept]} if kept else {})
+        shutil.rmtree(self._earlier)
+        if kept:
+            say(f"Kept from the earlier run: {', '.join(list(kept)[:10])}")
+
+    def _undo(self) -> None:
+        """Put the previous run's files back, if a swap was cut short. It may be cut short too."""
+        record = read_record(self.root) if self._earlier.exists() else None
+        if record and not record["complete"]:
+            for name, written in record["files"].items():
+                path, staged = self.root / name, self._stage / name
+                if self._owns(path) and not staged.exists() and digest(path) == written:
+                    _move(path, staged)
+            for path in [path for path in self._earlier.rglob("*") if path.is_file()]:
+                if not (target := self.root / path.relative_to(self._earlier)).exists():
+                    _move(path, target)
+            if (self._earlier / RECORD).exists():
+                _move(self._earlier / RECORD, self.root / RECORD)
+            else:
+                (self.root / RECORD).unlink()
+        shutil.rmtree(self._earlier, ignore_errors=True)
+
+    def _owns(self, path: Path) -> bool:
+        return path.is_file() and path.resolve().is_relative_to(self.root.resolve())
 
     def _write_record(self, **fields: object) -> None:
         with atomic(self.root / RECORD) as draft:
@@ -189,7 +227,8 @@ class ResultFolder:
             draft.write_text(text + "\n", encoding="utf-8")
 
     def _leave(self) -> None:
-        shutil.rmtree(self._stage.parent, ignore_errors=True)
+        if not self._earlier.exists():  # Otherwise the next run has a swap to undo.
+            shutil.rmtree(self._stage.parent, ignore_errors=True)
         self._lock.release()
         if self._created:
             with suppress(OSError):  # Not empty: the run has published its results.

@@ -37,7 +37,11 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 def read_table(path: Path) -> pd.DataFrame:
     """A table that `write_table` wrote. Names stay text, also those like `1` or `NA`."""
     names = dict.fromkeys(("model", "layer", "config", "better", "worse", "experiment"), str)
-    return pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
+    try:
+        table = pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
+    except ValueError as error:
+        raise UserError(f"{path} is no longer the table that bipole wrote") from error
+    return table.replace(r"^'(?= *[-=+@\t\r])", "", regex=True)
 
 
 def read_text(path: Path) -> str:

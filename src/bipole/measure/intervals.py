@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
@@ -18,34 +19,36 @@ class Estimate:
     high: float
 
 
-def _variance(scores: NDArray[Any]) -> tuple[float, float]:
-    """The variance of the mean of (repeats, trials) scores, and its degrees of freedom.
+def _margin(scores: NDArray[Any], alpha: float) -> float:
+    """Half the width of the interval for the mean of (repeats, trials) scores.
 
-    Trials and repeats are both random effects; the degrees of freedom are Satterthwaite's.
+    Trials and repeats are both random effects. Each of the two variances gets the t quantile of
+    its own degrees of freedom, as in Banerjee's solution to the Behrens-Fisher problem. Pooling
+    the degrees of freedom instead trusts a few repeats that happen to agree, and covers too little.
     """
     repeats, trials = scores.shape
     by_trial, by_repeat = scores.mean(0), scores.mean(1)
     from_trials = by_trial.var(ddof=1) / trials
     if repeats == 1:
-        return from_trials, trials - 1
+        return float(special.stdtrit(trials - 1, 1 - alpha / 2) * from_trials**0.5)
     residual = scores - by_trial - by_repeat[:, None] + scores.mean()
     shared = (residual**2).sum() / ((repeats - 1) * (trials - 1)) / scores.size
-    from_repeats = max(by_repeat.var(ddof=1) / repeats - shared, 0.0)
-    variance = from_trials + from_repeats
-    if variance < 1e-18:
-        return 0.0, trials - 1
-    return variance, variance**2 / (from_trials**2 / (trials - 1) + from_repeats**2 / (repeats - 1))
+    # Both variances contain the residual's. It is taken from the one that is known better.
+    variances = np.array([max(from_trials - shared, 0), by_repeat.var(ddof=1) / repeats])
+    quantiles = special.stdtrit([trials - 1, repeats - 1], 1 - alpha / 2)
+    return float(max(quantiles**2 @ variances, quantiles[0] ** 2 * from_trials) ** 0.5)
 
 
 def mean_difference(differences: NDArray[Any], alpha: float = 0.05) -> Estimate:
     """The mean of paired differences in accuracy, (repeats, trials), with a t interval.
 
-    The interval is never narrower than one discordant trial would make it, so that a few
-    identical answers do not pass for certainty.
+    Near the ceiling errors are rare and skewed, and a few identical answers must not pass for
+    certainty. So the margin has a continuity correction, and that for no discordant trial at all is
+    added to it in quadrature.
     """
-    variance, freedom = _variance(differences.astype(float))
-    error = max(variance**0.5, 1 / differences.shape[1])
-    mean, margin = float(differences.mean()), special.stdtrit(freedom, 1 - alpha / 2) * error
+    mean, trials = float(differences.mean()), differences.shape[1]
+    least = 1 - (alpha / 2) ** (1 / trials)
+    margin = float(np.hypot(_margin(differences.astype(float), alpha) + 1 / trials, least))
     return Estimate(mean, max(mean - margin, -1.0), min(mean + margin, 1.0))
 
 
@@ -55,12 +58,9 @@ def accuracy(correct: NDArray[Any], alpha: float = 0.05) -> Estimate:
     Disagreement between repeats lowers the effective number of trials, which widens the interval.
     """
     p, trials = float(correct.mean()), correct.shape[1]
-    variance, freedom = _variance(correct.astype(float))
     spread = special.ndtri(1 - alpha / 2) ** 2 / trials
-    if variance:
-        spread = max(
-            spread, special.stdtrit(freedom, 1 - alpha / 2) ** 2 * variance / (p * (1 - p))
-        )
+    if 0 < p < 1:
+        spread = max(spread, _margin(correct.astype(float), alpha) ** 2 / (p * (1 - p)))
     centre = (p + spread / 2) / (1 + spread)
     margin = (spread * p * (1 - p) + spread**2 / 4) ** 0.5 / (1 + spread)
     return Estimate(p, max(min(centre - margin, p), 0.0), min(max(centre + margin, p), 1.0))

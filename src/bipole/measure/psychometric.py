@@ -68,17 +68,19 @@ def _thresholds(levels: NDArray[Any], hits: NDArray[Any], counts: NDArray[Any]) 
 def fit_threshold(levels: ArrayLike, correct: ArrayLike, seed: int = 0) -> Threshold:
     """Fit two-choice responses, (repeats, trials), to trials at `levels`.
 
-    The interval resamples both the repeats and, within each level, the trials.
+    The interval resamples the trials within each level, and draws the mean over the repeats from
+    its t distribution, because resampling a few repeats would understate their spread.
     """
     responses = np.atleast_2d(np.asarray(correct, float))
     tested, which, counts = np.unique(levels, return_inverse=True, return_counts=True)
     random, repeats = np.random.default_rng(seed), len(responses)
-    mixtures = random.multinomial(repeats, [1 / repeats] * repeats, RESAMPLES) / repeats
-    resampled = mixtures @ responses
+    scale = np.sqrt(repeats * random.chisquare(max(repeats - 1, 1), (RESAMPLES, 1)))
+    weights = random.standard_normal((RESAMPLES, repeats)) / scale
+    resampled = responses.mean(0) + weights @ (responses - responses.mean(0))
     hits = np.empty((RESAMPLES, len(tested)))
     for level, count in enumerate(counts):
         picks = random.choice(np.flatnonzero(which == level), (RESAMPLES, count))
-        hits[:, level] = np.take_along_axis(resampled, picks, 1).sum(1)
+        hits[:, level] = np.take_along_axis(resampled, picks, 1).sum(1).clip(0, count)
     observed = np.bincount(which, responses.mean(0))
     value, *others = _thresholds(tested, np.vstack([observed, hits]), counts)
     low, high = np.quantile(others, [0.025, 0.975], method="nearest")

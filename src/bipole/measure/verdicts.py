@@ -37,10 +37,23 @@ def _floored(correct: NDArray[Any]) -> NDArray[Any]:
     return correct + max(CHANCE - correct.mean(), 0.0)
 
 
+def _floor_bias(correct: NDArray[Any]) -> float:
+    """How much the floor raises an accuracy on average, if the true one is the one observed."""
+    found = accuracy(correct)
+    error = (found.high - found.low) / (2 * special.ndtri(0.975))
+    z = abs(found.value - CHANCE) / error
+    return float(error * (np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi) - z * special.ndtr(-z)))
+
+
 def pooled(responses: Responses, contrast: Contrast, alpha: float = 0.05) -> Estimate:
-    """The mean difference over the pairs of `contrast`, taken trial by trial."""
+    """The mean difference over the pairs of `contrast`, taken trial by trial.
+
+    The floor's bias does not average out over pairs, so the interval is widened by it.
+    """
     differences = [_floored(responses[a]) - _floored(responses[b]) for a, b in contrast]
-    return mean_difference(np.mean(differences, axis=0), alpha)
+    found = mean_difference(np.mean(differences, axis=0), alpha)
+    up, down = np.mean([[_floor_bias(responses[name]) for name in pair] for pair in contrast], 0)
+    return Estimate(found.value, float(found.low - up), float(found.high + down))
 
 
 def _unbiased(correct: NDArray[Any]) -> float:

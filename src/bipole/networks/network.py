@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import zlib
 from collections.abc import Callable, Collection, Sequence
 from typing import TypeVar
 
@@ -10,8 +11,11 @@ from torch import Tensor, nn
 
 from bipole.errors import UserError, unknown
 from bipole.networks.incremental import Variations, is_sparse
-from bipole.networks.probing import Size, default_layers, find_input, find_layers
-from bipole.networks.taps import tap
+from bipole.networks.inputs import Size, find_input, noise
+from bipole.networks.memory import draws_at_random, needs_whole_passes
+from bipole.networks.probing import default_layers, find_layers
+from bipole.networks.scaling import input_sd
+from bipole.networks.taps import TORCHSCRIPT, has_torchscript, tap
 from bipole.networks.tuning import has_bfloat16, tune
 
 T = TypeVar("T")
@@ -20,9 +24,9 @@ T = TypeVar("T")
 class Network:
     """`module`, probed on a canvas of about `canvas`, behind an optional `front` end.
 
-    Images have strokes of 1 on a background of 0. A module with a `pretrained_cfg` gets them
-    divided by the SD given there, so the background is its training set's mean colour, as it nearly
-    was under the paper's z-scoring. The scaling is the same for every image.
+    Images have strokes of 1 on a background of 0, and are divided by `sd`, which defaults to that
+    of the network's training set. The background is then that set's mean colour, as it nearly was
+    under the paper's z-scoring. A network's own random draws follow `seed` and the images.
     """
 
     def __init__(
@@ -33,19 +37,27 @@ class Network:
         *,
         front: nn.Module | None = None,
         exact_canvas: bool = False,
+        sd: Sequence[float] | None = None,
+        seed: int = 0,
     ) -> None:
         self.module, self.front = module, front
         self.channels, self.canvas = find_input(module, canvas, exact_canvas)
+        sample = noise(2, self.channels, self.canvas)
+        usual = input_sd(module, sample)
+        self.sd = tuple(sd or usual)[: self.channels]
+        self.seed, self.noisy = seed, draws_at_random(module, sample)
         self.available = find_layers(module, self.channels, self.canvas)
         for name in layers:
+            if name not in self.available and has_torchscript(module):
+                raise UserError(f"{TORCHSCRIPT}, so there is no layer {name}; give the original")
             if name not in self.available:
                 raise unknown("layer", name, self.available)
         names = layers or default_layers(module, self.available)
         self.layers = {name: layer for name, layer in self.available.items() if name in names}
+        self.whole = needs_whole_passes(module, sample, list(self.layers))
         self.dtype = torch.float32
         self._cast: Callable[[Tensor], Tensor] = lambda images: images
-        deviation = getattr(module, "pretrained_cfg", {}).get("std", [1.0])
-        self._scaling = torch.tensor(deviation)[: self.channels, None, None]
+        self._scaling = torch.tensor(self.sd)[:, None, None]
 
     def prepare(self, sample: Tensor, precision: str = "auto") -> str:
         """Move to the device of `sample`, tune on those images, and return a fingerprint.
@@ -65,7 +77,9 @@ class Network:
                 raise UserError(f"layer {name} gives NaN or infinity on the stimuli")
         self.signatures = {name: [f"{v:.3g}" for v in values] for name, values in summary.items()}
         bfloat16 = precision == "bfloat16" or (precision == "auto" and has_bfloat16(sample.device))
-        self.module, self._cast = tune(self.module, self._input(sample), self.layers, bfloat16)
+        self.module, self._cast = tune(
+            self.module, self._input(sample), self.layers, bfloat16, self.whole
+        )
         self.dtype = self._cast(sample).dtype
         digest.update(f"{self.dtype} {self._scaling.tolist()}".encode())
         return digest.hexdigest()
@@ -81,12 +95,15 @@ class Network:
 
         `similar` says that the images differ from the first in few places, which saves work.
         """
+        seed = zlib.crc32(images.cpu().numpy().tobytes(), self.seed) if self.noisy else 0
         images = self._cast(self._input(images))
         return tap(
             self.module,
             Variations.of(images) if similar else images,
             lambda name, activity: read(name, self.available[name].features(activity)),
             layers,
+            whole=self.whole,
+            seed=seed,
         )
 
     def gains_from_similar(self, image: Tensor) -> bool:
@@ -95,7 +112,7 @@ class Network:
         It pays in float32 on a CPU, if it lasts through nearly all of the layers' activity. A
         front end is left out, because a recurrent circuit spreads a change over the whole image.
         """
-        if not image.is_cpu or self.dtype != torch.float32 or self.front:
+        if not image.is_cpu or self.dtype != torch.float32 or self.front or self.noisy:
             return False
         images = image.repeat(3, 1, 1, 1)
         images[1, :, 4:8, 4:8] = images[2, :, -8:-4, -8:-4] = 1
@@ -139,7 +156,7 @@ def _describe(module: nn.Module, update: Callable[[bytes], None]) -> None:
 
 def _summarise(_: str, features: Tensor) -> list[Tensor]:
     """The mean, the spread, and two sums that depend on each image's and each value's place."""
-    values = features.double().flatten(1)
-    ramp = torch.arange(values.shape[1], device=values.device).double()
+    values = features.cpu().double().flatten(1)  # Not every device has float64.
+    ramp = torch.arange(values.shape[1]).double()
     varying = values - values.mean(0)
     return [values.mean(), values.std(), (varying @ ramp.sin()).norm(), varying[0].norm()]

@@ -1,11 +1,8 @@
-"""What a network takes and what its layers give, found by running it."""
+"""What a network's layers give, found by running it."""
 
-import math
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 import torch
@@ -13,9 +10,9 @@ from torch import Tensor, nn
 
 from bipole.errors import UserError
 from bipole.networks.incremental import is_sparse
+from bipole.networks.inputs import Size, noise, scratch
 from bipole.networks.taps import OUTPUT, module_of, submodules, tap
 
-Size = tuple[int, int]
 MAX_DEFAULT_LAYERS = 16
 BLOCK = re.compile(r"Block|Bottleneck|Residual|EncoderLayer|MBConv|SeparableConv|Inception|Fire")
 ACTIVATION = re.compile(r"ELU|ReLU|SiLU|Tanh|Sigmoid|Mish|[Ss]wish|Softplus")
@@ -47,47 +44,6 @@ class Layer:
         return activity.reshape(-1, self.positions, self.channels)
 
 
-def _noise(count: int, channels: int, size: Size) -> Tensor:
-    """The first `count` of three fixed images."""
-    return torch.rand(3, channels, *size, generator=torch.Generator().manual_seed(2))[:count]
-
-
-def _declared_sizes(network: nn.Module) -> Iterator[Size]:
-    config = getattr(network, "pretrained_cfg", {})
-    values = [config.get("input_size")] if config.get("fixed_input_size") else []
-    names = ("input_size", "input_shape", "image_size", "img_size")
-    values += [getattr(network, name, None) for name in names]
-    for value in values:
-        if isinstance(value, int):
-            yield value, value
-        elif isinstance(value, tuple | list) and len(value) >= 2:
-            yield value[-2], value[-1]
-
-
-def find_input(network: nn.Module, wanted: Size, exact: bool = False) -> tuple[int, Size]:
-    """The channels and size that `network` accepts: `wanted`, or else one that it insists on."""
-    height, width = wanted
-    sizes = [wanted]
-    if not exact:
-        sizes += [(n * math.ceil(height / n), n * math.ceil(width / n)) for n in (16, 32, 14)]
-        sizes += _declared_sizes(network)
-        sizes += [(n, n) for n in (224, 227, 256, 128, 160, 192, 240, 299, 320, 384, 96, 64, 32)]
-        sizes += product(range(64, 257, 32), range(64, 257, 32))
-    failures = []
-    for size, channels in product(dict.fromkeys(sizes), (3, 1)):
-        try:
-            with torch.no_grad():
-                network(_noise(2, channels, size))
-        except Exception as error:  # Models refuse a size in any way that their authors chose.
-            failures.append(error)
-        else:
-            return channels, size
-    raise UserError(
-        f"the model fails on images of {height} x {width} ({type(failures[0]).__name__}: "
-        f"{failures[0]}); if it needs another size, give it as --canvas HxW"
-    )
-
-
 def _profiles(_: str, activity: Tensor) -> list[Tensor]:
     """The mean activity along each axis."""
     return [activity.movedim(a, 0).reshape(n, -1).mean(1) for a, n in enumerate(activity.shape)]
@@ -110,14 +66,14 @@ def find_layers(network: nn.Module, channels: int, size: Size) -> dict[str, Laye
     The batch axis is the one that grows with the batch. The channel axis does not grow with the
     image; among several such axes, channels differ from each other more than places do on noise.
     """
-    two = tap(network, _noise(2, channels, size), _profiles)
-    three = tap(network, _noise(3, channels, size), _profiles)
+    two = tap(network, noise(2, channels, size), _profiles)
+    three = tap(network, noise(3, channels, size), _profiles)
     larger = {}
     with suppress(Exception):  # A network of fixed input size.
-        bigger = _noise(2, channels, (2 * size[0], 2 * size[1]))[
-            :, :, : size[0] + 96, : size[1] + 96
-        ]
-        larger = tap(network, bigger.contiguous(), lambda _, activity: activity.shape)
+        bigger = noise(
+            2, channels, (min(2 * size[0], size[0] + 96), min(2 * size[1], size[1] + 96))
+        )
+        larger = tap(scratch(network), bigger, lambda _, activity: activity.shape)
     layers = {}
     for name, profiles in two.items():
         shape, other = _shape(profiles), _shape(three.get(name, []))

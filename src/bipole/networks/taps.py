@@ -4,21 +4,40 @@ A layer is one call of one module: `relu` is that module's first call and `relu#
 `output` is what the network returns.
 """
 
+import random
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 OUTPUT = "output"
+TORCHSCRIPT = "the model holds TorchScript, whose inner layers cannot be read"
 T = TypeVar("T")
 
 
 class _Finished(BaseException):
     """Leaves the forward pass after the last tap. A model's `except Exception` lets it through."""
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """Fix the draws of torch, NumPy and Python within a block, and restore them after it."""
+    states = random.getstate(), np.random.get_state()
+    others = [] if device is None or device.type == "cpu" else [device]
+    with torch.random.fork_rng(others, device_type=others[0].type if others else "cpu"):
+        (torch if others else torch.default_generator).manual_seed(seed)
+        random.seed(seed)
+        np.random.seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(states[0])
+            np.random.set_state(states[1])
 
 
 def module_of(layer: str) -> str:
@@ -36,6 +55,12 @@ def first_tensor(value: Any) -> Tensor | None:
     return None
 
 
+def has_torchscript(network: nn.Module) -> bool:
+    """Whether any part with weights is scripted or traced."""
+    scripted = (part for part in network.modules() if isinstance(part, torch.jit.ScriptModule))
+    return any(next(part.parameters(), None) is not None for part in scripted)
+
+
 def submodules(network: nn.Module) -> dict[str, nn.Module]:
     """The modules that can be tapped. TorchScript takes no hooks, so it is tapped as a whole."""
     return {
@@ -51,8 +76,13 @@ def tap(
     images: Tensor,
     read: Callable[[str, Tensor], T],
     layers: Collection[str] | None = None,
+    *,
+    whole: bool = False,
+    seed: int = 0,
 ) -> dict[str, T]:
-    """Call `read` on each layer's activity, and run nothing past the last one. None taps all.
+    """Call `read` on each layer's activity; None taps all. `seed` fixes the network's own draws.
+
+    Nothing runs past the last layer, unless the pass must be `whole`.
 
     `read` runs before the next module does, so an in-place operation cannot alter what it sees;
     it must copy what it wants to keep.
@@ -65,11 +95,11 @@ def tap(
         layer = name if calls[name] == 1 else f"{name}#{calls[name]}"
         if (layers is None or layer in layers) and (activity := first_tensor(output)) is not None:
             results[layer] = read(layer, activity)
-        if layers is not None and len(results) == len(layers):
+        if layers is not None and len(results) == len(layers) and not whole:
             raise _Finished
 
     wanted = None if layers is None else {module_of(layer) for layer in layers}
-    with ExitStack() as hooks, suppress(_Finished):
+    with ExitStack() as hooks, seeded(seed, images.device), suppress(_Finished):
         for name, module in submodules(network).items():
             if wanted is None or name in wanted:
                 hooks.enter_context(module.register_forward_hook(partial(visit, name)))

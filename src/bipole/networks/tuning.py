@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from bipole.networks.taps import module_of, submodules, tap
+from bipole.networks.taps import module_of, seeded, submodules, tap
 
 # The change allowed in a layer, as a share of how much it varies from image to image.
 EXACT, ROUNDED = 1e-2, 0.2
@@ -42,11 +42,11 @@ def fold_batch_norm(network: nn.Module, images: Tensor, layers: Collection[str])
         else:
             feeders.setdefault(name, set()).add(latest[0] if inputs[0] is latest[1] else None)
 
-    with ExitStack() as hooks, torch.no_grad():
+    with ExitStack() as hooks, torch.no_grad(), seeded(0, images.device):
         for name, module in modules.items():
             if type(module) in (nn.Conv2d, nn.BatchNorm2d, BatchNormAct2d):
                 hooks.enter_context(module.register_forward_hook(partial(watch, name)))
-        network(images)
+        network(images.clone())
     tapped = {module_of(layer) for layer in layers}
     for name, (feeder, *others) in feeders.items():
         norm: Any = modules[name]
@@ -60,17 +60,20 @@ def fold_batch_norm(network: nn.Module, images: Tensor, layers: Collection[str])
     return network
 
 
-def tune(network: nn.Module, images: Tensor, layers: Collection[str], bfloat16: bool) -> Variant:
+def tune(
+    network: nn.Module, images: Tensor, layers: Collection[str], bfloat16: bool, whole: bool
+) -> Variant:
     """The fastest form of `network` that agrees with it on `images`, and how to cast its input."""
 
+    def keep(_: str, activity: Tensor) -> Tensor:
+        return activity.to(torch.float32, copy=True)
+
     def activities(module: nn.Module, cast: Callable[[Tensor], Tensor]) -> dict[str, Tensor]:
-        return tap(
-            module, cast(images.clone()), lambda _, a: a.to(torch.float32, copy=True), layers
-        )
+        return tap(module, cast(images.clone()), keep, layers, whole=whole)
 
     best: Variant = (network, lambda images: images)
     expected = activities(*best)
-    other = tap(network, images.roll(1, 0), lambda _, activity: activity.clone(), layers)
+    other = activities(network, lambda images: images.roll(1, 0))
     spread = {name: (expected[name] - other[name]).norm() for name in layers}
 
     def attempt(change: Callable[[nn.Module], nn.Module], tolerance: float, **form: Any) -> Variant:

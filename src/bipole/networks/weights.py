@@ -1,24 +1,37 @@
-"""Checkpoints, as training scripts save them."""
+"""Fetching weights, and fitting a checkpoint's tensors to a model."""
 
-import argparse
+import errno
 import re
-from collections.abc import Mapping
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-import numpy as np
 import torch
-from safetensors.torch import load_file
 from torch import nn
 
-from bipole.errors import UnavailableError, UserError
+from bipole.errors import UnavailableError, UserError, unknown
+from bipole.networks.checkpoints import read_checkpoint
+from bipole.progress import say
 
-WRAPPERS = ("state_dict", "model_state_dict", "model", "net", "network")
-PREFIX = re.compile(r"(module|_orig_mod|model|net)\.")  # From DataParallel, compile and trainers.
-# What scripts save beside the weights: their options, and metrics as NumPy numbers.
-_NUMBERS = (np.float64, np.float32, np.int64, np.int32)
-_HARMLESS: list[Any] = [argparse.Namespace, np.dtype, np.float64(0).__reduce__()[0]]
-_HARMLESS += [type(np.dtype(kind)) for kind in _NUMBERS]
+T = TypeVar("T")
+
+# What DataParallel, AveragedModel, torch.compile, FSDP and activation checkpointing add to a key.
+WRAPPER = re.compile(r"(?<![^.])(module|_orig_mod|_(fsdp|checkpoint)_wrapped_module)\.")
+DENSENET = re.compile(r"(denselayer\d+\.(?:norm|conv))\.([12]\.)")  # As its official files spell.
+# Entries that do not affect a network in evaluation mode, and so may be absent or left over.
+INERT = re.compile(r"(^|\.)(num_batches_tracked$|n_averaged$|(aux[12]|AuxLogits)\.)")
+AVERAGED = re.compile(r"(?i)(?<![a-z])(ema|swa|averaged?)(?![a-z])")
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A checkpoint file, and the `key` of the set to take if it holds several."""
+
+    path: Path
+    key: str | None = None
 
 
 def unavailable(source: str, error: Exception) -> UnavailableError:
@@ -28,59 +41,99 @@ def unavailable(source: str, error: Exception) -> UnavailableError:
     )
 
 
-def download(url: str) -> Path:
-    """The file at `url`, fetched once into torch's own cache."""
-    path = Path(torch.hub.get_dir(), "checkpoints", url.rpartition("/")[2])
-    if not path.exists():
+def fetch(source: str, load: Callable[[str | None], T]) -> T:
+    """Call `load` with its library's own cache or, if that is read-only, a temporary folder."""
+    try:
+        try:
+            return load(None)
+        except OSError as error:
+            if error.errno not in (errno.EACCES, errno.EROFS, errno.ENOTDIR):
+                raise
+        with tempfile.TemporaryDirectory() as folder:
+            return load(folder)
+    except UserError:
+        raise
+    except Exception as error:  # The hubs' clients have many errors and no common base for them.
+        raise unavailable(source, error) from error
+
+
+def download_weights(module: nn.Module, url: str) -> None:
+    """Load the checkpoint at `url`, which is fetched once into torch's own cache."""
+
+    def load(folder: str | None) -> None:
+        path = Path(folder or torch.hub.get_dir(), "checkpoints", url.rpartition("/")[2])
+        if path.exists():
+            try:
+                return load_weights(module, Weights(path))
+            except UserError:
+                say(f"{path} is damaged, and is fetched again.")
         path.parent.mkdir(parents=True, exist_ok=True)
         stamp = torch.hub.HASH_REGEX.search(path.name)
-        try:
-            torch.hub.download_url_to_file(url, str(path), stamp[1] if stamp else None)
-        except (OSError, RuntimeError) as error:
-            raise unavailable(url, error) from error
-    return path
+        torch.hub.download_url_to_file(url, str(path), stamp[1] if stamp else None)
+        load_weights(module, Weights(path))
+
+    fetch(url, load)
 
 
-def _read(path: Path) -> Any:
-    if not path.is_file():
-        raise UserError(f"the weights file {path} does not exist")
-    try:
-        if path.suffix == ".safetensors":
-            return load_file(path)
-        with torch.serialization.safe_globals(_HARMLESS):
-            return torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:  # Unpickling a damaged file can raise nearly anything.
-        raise UserError(
-            f"{path} is damaged, or holds more than weights; save model.state_dict() alone"
-        ) from error
+def _bare(key: str) -> str:
+    return DENSENET.sub(r"\1\2", WRAPPER.sub("", key))
 
 
-def _some(keys: list[str]) -> str:
-    return ", ".join(keys[:5]) + (f" and {len(keys) - 5} more" if len(keys) > 5 else "")
+def _prefixes(stored: Iterable[str], own: Mapping[str, Any]) -> list[str]:
+    """The starts of keys under which most of the model's own keys are found."""
+    counts = Counter(
+        key[:start]
+        for key in stored
+        for start in (0, *(dot.end() for dot in re.finditer(r"\.", key)))
+        if key[start:] in own and not INERT.search(key)
+    )
+    return [prefix for prefix, count in counts.items() if count == max(counts.values())] or [""]
 
 
-def _unwrapped(key: str, own: Mapping[str, Any]) -> str:
-    while key not in own and (prefix := PREFIX.match(key)):
-        key = key[prefix.end() :]
-    return key
-
-
-def load_weights(module: nn.Module, path: Path) -> None:
-    """Load every weight of `module` from `path`, or list the keys that do not match."""
-    state = _read(path)
-    if not isinstance(state, Mapping):
-        raise UserError(f"{path} holds a {type(state).__name__}, not a state dict")
-    state = next((state[key] for key in WRAPPERS if isinstance(state.get(key), Mapping)), state)
-    own = module.state_dict()
-    state = {_unwrapped(str(key), own): value for key, value in state.items()}
+def _mismatch(state: Mapping[str, Any], own: Mapping[str, Any]) -> str:
     problems = {
-        "missing": [k for k in own if k not in state and not k.endswith("num_batches_tracked")],
-        "unexpected": [key for key in state if key not in own],
+        "missing": [key for key in own if key not in state and not INERT.search(key)],
+        "unexpected": [key for key in state if key not in own and not INERT.search(key)],
         "wrong shape": [
-            key for key in own if key in state and getattr(state[key], "shape", 0) != own[key].shape
+            key
+            for key in own
+            if key in state and getattr(state[key], "shape", 0) != getattr(own[key], "shape", 0)
         ],
     }
-    if any(problems.values()):
-        listed = "; ".join(f"{kind}: {_some(keys)}" for kind, keys in problems.items() if keys)
-        raise UserError(f"{path} does not fit the model ({listed})")
-    module.load_state_dict(own | state)
+    return "; ".join(
+        f"{kind}: {', '.join(keys[:5])}" + (f" and {len(keys) - 5} more" if len(keys) > 5 else "")
+        for kind, keys in problems.items()
+        if keys
+    )
+
+
+def _sets(stored: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """The likeliest sets of weights in a checkpoint, by name, the raw before the averaged."""
+    prefixes = sorted(_prefixes(stored, own), key=lambda prefix: bool(AVERAGED.search(prefix)))
+    sets = {}
+    for prefix in prefixes:
+        inner = tuple(other for other in prefixes if len(other) > len(prefix))
+        keys = (key for key in stored if key.startswith(prefix) and not key.startswith(inner))
+        sets[prefix.rstrip(".") or "."] = {key[len(prefix) :]: stored[key] for key in keys}
+    return sets
+
+
+def load_weights(module: nn.Module, weights: Weights) -> None:
+    """Load every weight of `module`, or list the keys that do not match."""
+    current = module.state_dict()
+    spell = _bare if len(set(map(_bare, current))) == len(current) else str
+    own = {spell(key): value for key, value in current.items()}
+    sets = _sets({spell(key): v for key, v in read_checkpoint(weights.path).items()}, own)
+    fitting = [name for name, state in sets.items() if not _mismatch(state, own)]
+    if not fitting:
+        problems = _mismatch(next(iter(sets.values())), own)
+        raise UserError(f"{weights.path} does not fit the model ({problems})")
+    chosen = fitting[0] if weights.key is None else weights.key
+    if chosen not in fitting:
+        raise unknown("--weights-key", chosen, fitting)
+    if others := [name for name in fitting if name != chosen]:
+        say(
+            f"{weights.path} holds {len(fitting)} sets of weights. This run takes {chosen}; "
+            f"--weights-key picks another: {', '.join(others)}."
+        )
+    module.load_state_dict({key: sets[chosen].get(spell(key), v) for key, v in current.items()})

@@ -3,14 +3,17 @@
 import copy
 import importlib.util
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
 from torch import Tensor, nn
+from torch.export import ExportedProgram
 
 from bipole.errors import UserError, unknown
-from bipole.networks.weights import download, load_weights, unavailable
+from bipole.networks.taps import TORCHSCRIPT, has_torchscript, seeded
+from bipole.networks.weights import Weights, download_weights, fetch, load_weights
+from bipole.progress import say
 
 GEIRHOS = "https://bitbucket.org/robert_geirhos/texture-vs-shape-pretrained-models/raw"
 
@@ -48,20 +51,23 @@ NAMED = {
 }
 
 
-def load_module(model: str | nn.Module, weights: Path | None = None) -> nn.Module:
-    """A private copy of the model on the CPU, in float32 and evaluation mode.
-
-    A library network carries its input scaling in `pretrained_cfg`, as timm's do.
-    """
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)  # An untrained model is the same in every run.
+def load_module(model: str | nn.Module, weights: Weights | None = None) -> nn.Module:
+    """A private copy of the model on the CPU, in float32 and evaluation mode."""
+    with seeded(0):  # An untrained model is the same in every run.
         module = _copy(model) if isinstance(model, nn.Module) else _build(model, weights is None)
     if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
         module = module.module
     module = getattr(module, "_orig_mod", module)
+    for part in module.modules():
+        if isinstance(part, nn.DataParallel):
+            part.device_ids = []  # It then runs its module where that is, without replicas.
     if weights is not None:
         load_weights(module, weights)
-    return module.cpu().float().eval()
+    if has_torchscript(module):
+        say(f"Note: {TORCHSCRIPT}; to test them, give the original nn.Module.")
+    with suppress(NotImplementedError):  # An exported model keeps the mode that it was exported in.
+        module.eval()
+    return module.cpu().float()
 
 
 def _copy(module: nn.Module) -> nn.Module:
@@ -75,7 +81,7 @@ def _build(model: str, pretrained: bool) -> nn.Module:
     if named := NAMED.get(model):
         module = _build(named.source, pretrained and not named.url)
         if pretrained and named.url:
-            load_weights(module, download(named.url))
+            download_weights(module, named.url)
         return module
     source, _, name = model.partition(":")
     if source == "timm":
@@ -85,6 +91,11 @@ def _build(model: str, pretrained: bool) -> nn.Module:
     file, _, function = model.rpartition(":")
     if file.endswith(".py"):
         return _from_file(Path(file).expanduser(), function)
+    if Path(model).expanduser().is_file():
+        raise UserError(
+            f"{model} is a file, but TorchScript, exported models and checkpoints are no MODEL: "
+            "name the code that builds it as file.py:function, and a checkpoint as --weights"
+        )
     raise unknown("model", model, [*NAMED, "timm:NAME", "torchvision:NAME", "file.py:function"])
 
 
@@ -101,11 +112,8 @@ def _from_timm(name: str, pretrained: bool) -> nn.Module:
         return timm.create_model(name)
     if config is None or not config.has_weights:
         raise UserError(f"timm has no weights for {name}; pass --weights")
-    try:
-        return timm.create_model(name, pretrained=True)
-    except Exception as error:  # The hub's client has many errors and no common base for them.
-        source = f"{config.hf_hub_id}/model.safetensors" if config.hf_hub_id else str(config.url)
-        raise unavailable(source, error) from error
+    source = f"{config.hf_hub_id}/model.safetensors" if config.hf_hub_id else str(config.url)
+    return fetch(source, lambda cache: timm.create_model(name, pretrained=True, cache_dir=cache))
 
 
 def _from_torchvision(name: str, pretrained: bool) -> nn.Module:
@@ -113,11 +121,15 @@ def _from_torchvision(name: str, pretrained: bool) -> nn.Module:
 
     if name not in models.list_models(models):
         raise unknown("torchvision model", name, models.list_models(models))
-    weights = models.get_model_weights(name).DEFAULT
+    recipe = models.get_model_weights(name).DEFAULT
+    options: dict[str, object] = {}
+    if name in ("googlenet", "inception_v3"):
+        options = {"aux_logits": False, "init_weights": False}
+    elif name.startswith("vit_") and pretrained:
+        options = {"image_size": recipe.meta["min_size"][0]}
+    module = models.get_model(name, **options)
     if pretrained:
-        download(weights.url)
-    module = models.get_model(name, weights=weights if pretrained else None)
-    module.pretrained_cfg = {"std": weights.transforms().std}
+        download_weights(module, recipe.url)
     return module
 
 
@@ -136,6 +148,8 @@ def _from_file(path: Path, function: str) -> nn.Module:
         raise UserError(f"{path}:{function} failed: {type(error).__name__}: {error}") from error
     finally:
         sys.path.remove(folder)
+    if isinstance(module, ExportedProgram):
+        module = module.module()
     if not isinstance(module, nn.Module):
         raise UserError(f"{path}:{function} returned {type(module).__name__}, not an nn.Module")
     return module

@@ -112,7 +112,9 @@ def figures(
     return {name: chart(FIGURES[name], figure) for name, figure in zip(FIGURES, drawn, strict=True)}
 
 
-def page(tables: Tables, charts: Mapping[str, Picture], design: Design) -> str:
+def page(
+    tables: Tables, charts: Mapping[str, Picture], design: Design, notes: Sequence[str]
+) -> str:
     """The verdicts first, then the evidence, then the methods."""
     people: list[Block] = [charts["people.svg"]]
     if not tables.pairs.empty:
@@ -139,4 +141,4 @@ def page(tables: Tables, charts: Mapping[str, Picture], design: Design) -> str:
         Section("Beside people", people),
         Section("Methods", [methods(tables, design)]),
     ]
-    return render("Crowding test", sentences(tables), sections)
+    return render("Crowding test", [*sentences(tables), *notes], sections)

@@ -62,16 +62,32 @@ def _sentence(tables: Tables, verdict: Any) -> str:
     )
     scores = pair_scores(tables.pairs)
     for score in scores[scores["model"] == verdict.model].itertuples():
-        text += (
-            f" Human pairs ({score.group}): {score.reproduced} of {score.pairs} reproduced, "
-            f"{score.reversed} reversed."
-        )
+        text += f" Human pairs ({score.group}): {_pair_outcomes(score)}."
     return text
+
+
+def _pair_outcomes(score: Any) -> str:
+    if score.untestable == score.pairs:
+        return f"all {score.pairs} are untestable, because the model is at chance on their displays"
+    untestable = f", {score.untestable} untestable" if score.untestable else ""
+    return f"{score.reproduced} of {score.pairs} reproduced, {score.reversed} reversed{untestable}"
+
+
+def _unconverged(thresholds: pd.DataFrame) -> list[str]:
+    if thresholds.empty:
+        return []
+    open_ = thresholds[~thresholds["converged"] | (thresholds["status"] == "not converged")]
+    return [
+        f"{model}: the threshold decoders have not converged, so its thresholds may be too high "
+        "or missing. Try more --images, or other --layers."
+        for model in open_["model"].unique()
+    ]
 
 
 def sentences(tables: Tables) -> list[str]:
     """Each model's verdict."""
-    return [_sentence(tables, verdict) for verdict in headline(tables.verdicts).itertuples()]
+    verdicts = [_sentence(tables, verdict) for verdict in headline(tables.verdicts).itertuples()]
+    return verdicts + _unconverged(tables.thresholds)
 
 
 def methods(tables: Tables, design: Design) -> str:
@@ -87,6 +103,9 @@ def methods(tables: Tables, design: Design) -> str:
         else "flattening, batch normalisation and one dense hidden layer"
     )
     models = ", ".join(accuracy["model"].unique())
+    scalings = "; ".join(
+        f"{model}: {sd}" for model, sd in decoders[["model", "input_sd"]].drop_duplicates().values
+    )
     offsets = " or ".join(f"{offset:g}" for offset in geometry.offsets)
     return (
         f"We tested {models} for crowding with bipole {__version__} (PyTorch {version('torch')}, "
@@ -95,7 +114,8 @@ def methods(tables: Tables, design: Design) -> str:
         f"{offsets} px, in strokes {geometry.stroke:g} px wide and of intensity 1, with Gaussian "
         f"noise of SD {geometry.noise:g}. Shapes filled cells of {geometry.cell} px, "
         f"{geometry.spacing} px apart and jittered by up to {geometry.jitter} px. The networks "
-        f"were frozen. For each layer, {design.repeats} decoders ({kind}; "
+        f"were frozen, and their input was divided by an SD per colour channel ({scalings}). "
+        f"For each layer, {design.repeats} decoders ({kind}; "
         f"{values(decoders['hidden'])} ELU units) started from different weights and were trained "
         f"with Adam (rate {values(decoders['learning_rate'])}) on the same "
         f"{decoders['images'].min():,} to {decoders['images'].max():,} images, in which the "

@@ -10,12 +10,14 @@ import torch
 from torch import nn
 
 from bipole.devices import DeviceLike
+from bipole.experiments.crowding.human import PAIR_RATIO, human_pairs
 from bipole.experiments.crowding.study import Tables, by_vernier, study
 from bipole.io.results import optional_folder
 from bipole.networks.network import Network
 from bipole.report.crowding import FIGURES, figures, page
 from bipole.report.verdicts import sentences
 from bipole.stimuli.crowding.display import smallest_canvas
+from bipole.stimuli.crowding.flankers import Configuration
 from bipole.tasks.crowding_inputs import (
     Configs,
     Models,
@@ -28,10 +30,22 @@ from bipole.tasks.crowding_inputs import (
 
 @dataclass(frozen=True)
 class Crowding(Tables):
-    """Every model's tables. Printing it gives the verdicts."""
+    """Every model's tables, and `notes` on the input. Printing it gives the verdicts."""
+
+    notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return "\n".join(sentences(self))
+        return "\n".join([*sentences(self), *self.notes])
+
+
+def _unpaired(people: pd.DataFrame, configurations: Sequence[Configuration]) -> tuple[str, ...]:
+    flanked = [configuration.name for configuration in configurations if configuration.flankers]
+    if "yours" in human_pairs(people, flanked)["group"].to_numpy():
+        return ()
+    return (
+        "Your human data yield no pair: that needs two flanked displays of one experiment whose "
+        f"thresholds differ {PAIR_RATIO}-fold or more.",
+    )
 
 
 @torch.inference_mode(False)  # The decoders need gradients, whatever the caller's mode.
@@ -42,6 +56,7 @@ def crowding(
     thresholds: bool = False,
     human: str | Path | None = None,
     weights: str | Path | None = None,
+    weights_key: str | None = None,
     lesions: str | Sequence[str] = (),
     seed: int = 0,
     device: DeviceLike = None,
@@ -59,11 +74,16 @@ def crowding(
     configurations = read_configurations(configs)
     people = read_human(human, configurations)
     canvas = design.canvas or smallest_canvas(by_vernier(configurations)[0], design.geometry)
-    subjects = load_subjects(models, weights, lesions)
+    subjects = load_subjects(models, weights, lesions, weights_key)
     for subject in subjects[1:]:  # A layer that a later model lacks should not waste a run.
         Network(subject.module, canvas, design.layers)
     options: dict[str, Any] = {"models": [subject.name for subject in subjects], "configs": configs}
-    options |= {"thresholds": thresholds, "human": human, "weights": weights}
+    options |= {
+        "thresholds": thresholds,
+        "human": human,
+        "weights": weights,
+        "weights_key": weights_key,
+    }
     tables = [name for name in Tables.__annotations__ if thresholds or name != "thresholds"]
     with optional_folder(
         out,
@@ -78,7 +98,8 @@ def crowding(
         shared = (configurations, design, people, thresholds, dict[nn.Module, str]())
         runs = [study(subject, *shared).by_name() for subject in subjects]
         result = Crowding(
-            **{name: pd.concat([run[name] for run in runs], ignore_index=True) for name in tables}
+            **{name: pd.concat([run[name] for run in runs], ignore_index=True) for name in tables},
+            notes=() if human is None else _unpaired(people, configurations),
         )
         if folder:
             for name, table in result.by_name().items():
@@ -86,5 +107,5 @@ def crowding(
             charts = figures(result, configurations, design.geometry, people)
             for name, picture in charts.items():
                 folder.path(name).write_bytes(picture.content)
-            folder.text("report.html", page(result, charts, design))
+            folder.text("report.html", page(result, charts, design, result.notes))
     return result

@@ -20,6 +20,7 @@ from bipole.experiments.crowding.observer import Subject
 from bipole.io.images import SUFFIXES, read_image, to_grey
 from bipole.io.tables import read_rows
 from bipole.models.grouping import Grouping
+from bipole.networks.weights import Weights
 from bipole.networks.zoo import load_module
 from bipole.stimuli.crowding.flankers import Configuration, Grid
 from bipole.stimuli.crowding.geometry import Geometry
@@ -37,6 +38,7 @@ SETTING_TYPES: dict[str, Any] = {
     **dict.fromkeys(("learning_rate", "memory", "stroke", "noise"), Real),
     "canvas": [Integral],
     "offsets": [Real],
+    "input_sd": [Real],
     "layers": [str],
     "protocol": str,
     "precision": str,
@@ -59,20 +61,24 @@ def make_design(seed: int, device: DeviceLike, settings: Mapping[str, Any]) -> D
     """Sort keyword arguments into the fields of `Design` and `Geometry`."""
     drawing = {field.name for field in fields(Geometry)}
     given = {name: _plain(value) for name, value in settings.items() if value is not None}
+    if isinstance(given.get("input_sd"), Real):
+        given["input_sd"] = [given["input_sd"]]
     for name, value in given.items():
         if not _is_a(value, look_up("setting", name, SETTING_TYPES)):
             raise UserError(f"the setting {name} cannot be {value!r}")
     if isinstance(layers := given.get("layers", ()), str):
         layers = [name.strip() for name in layers.split(",") if name.strip()]
     given["layers"] = tuple(layers)
-    if "canvas" in given:
-        given["canvas"] = tuple(given["canvas"])
+    given |= {name: tuple(given[name]) for name in ("canvas", "input_sd") if name in given}
     geometry = Geometry(**{name: given.pop(name) for name in drawing & given.keys()})
     return Design(**given, geometry=geometry, seed=_plain(seed), device=str(pick_device(device)))
 
 
 def load_subjects(
-    models: Models, weights: str | Path | None = None, lesions: str | Sequence[str] = ()
+    models: Models,
+    weights: str | Path | None = None,
+    lesions: str | Sequence[str] = (),
+    weights_key: str | None = None,
 ) -> list[Subject]:
     """Load every model before any is run, so that a mistake in the last shows at once.
 
@@ -98,9 +104,10 @@ def load_subjects(
     if lesions and not grouped:
         raise UserError(f"--lesion cuts the grouping circuit, so it needs a {GROUPING}MODEL")
     front = Grouping(lesions=lesions) if grouped else None
-    load = cache(
-        partial(load_module, weights=None if weights is None else Path(weights).expanduser())
-    )
+    if weights is None and weights_key is not None:
+        raise UserError("--weights-key picks among the weights of a --weights file; give that too")
+    checkpoint = None if weights is None else Weights(Path(weights).expanduser(), weights_key)
+    load = cache(partial(load_module, weights=checkpoint))
     return [Subject(name, load(m), front if name in grouped else None) for name, m in bare.items()]
 
 
@@ -109,15 +116,14 @@ def _is_grouped(model: Model) -> bool:
 
 
 def _shape_beside(folder: Path, name: str, degrees: float) -> Shape:
-    """A built-in shape, or a picture whose ink is whatever differs from its commonest tone."""
+    """A built-in shape, or a picture in its own tones."""
     path = folder / name
     if path.suffix.lower() not in SUFFIXES:
         return Shape(name.lower(), degrees)
     grey = to_grey(read_image(path))[0, 0]
-    ink = (grey - grey.median()).abs()
-    if ink.max() < 0.05:
-        raise UserError(f"{path} is blank")
-    return Shape(name, degrees, ink / ink.max())
+    if grey.max() < 0.01:
+        raise UserError(f"{path} is as black as the background")
+    return Shape(name, degrees, grey)
 
 
 def read_configurations(configs: Configs) -> list[Configuration]:
@@ -171,16 +177,20 @@ def read_human(path: str | Path | None, configurations: Sequence[Configuration])
     if not isinstance(path, str | Path):
         raise UserError("human is the path of a CSV file with the columns name and threshold")
     names = {c.name: c.name for c in configurations} | {"vernier alone": VERNIER.name}
+    folded = {name.casefold(): name for name in reversed(names)}
     layouts = {str(c.flankers).lower(): c.name for c in configurations}
     required = {"name": "name|config|condition", "threshold": r"threshold\b.*|threshold_.*"}
     own: dict[tuple[str, str], float] = {}
+    spellings: dict[str, str] = {}
     for row in read_rows(Path(path).expanduser(), required, ["experiment", "flankers"]):
         if not row["threshold"]:  # A display that people were not shown.
             continue
-        name = names.get(row["name"]) or layouts.get(row["flankers"].lower())
+        typed = row["name"] if row["name"] in names else folded.get(row["name"].casefold(), "")
+        name = names.get(typed) or layouts.get(row["flankers"].lower())
         if name is None:
             raise UserError(f"{row.place}: {unknown('configuration', row['name'], names)}")
-        key, threshold = (row["experiment"] or "yours", name), row.number("threshold")
+        experiment = spellings.setdefault(row["experiment"].casefold(), row["experiment"])
+        key, threshold = (experiment or "yours", name), row.number("threshold")
         if not (threshold > 0 and math.isfinite(threshold)):
             raise UserError(f"{row.place}: a threshold must be above 0, not {threshold}")
         if key in own:

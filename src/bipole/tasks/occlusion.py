@@ -43,6 +43,7 @@ def occlusion(
     patch: int = 6,
     stride: int = 1,
     weights: str | Path | None = None,
+    weights_key: str | None = None,
     lesions: str | Sequence[str] = (),
     seed: int = 0,
     device: DeviceLike = None,
@@ -59,14 +60,14 @@ def occlusion(
         configurations = paper_stimuli(further=configs == "further")
     else:
         configurations = read_configurations(configs)
-    subject, *others = load_subjects(model, weights, lesions)
+    subject, *others = load_subjects(model, weights, lesions, weights_key)
     if others:
         raise UserError("occlusion takes one model at a time")
     options = {"model": subject.name, "configs": configs, "patch": patch, "stride": stride}
     with optional_folder(
         out,
         "occlusion",
-        options=options | {"weights": weights} | asdict(design),
+        options=options | {"weights": weights, "weights_key": weights_key} | asdict(design),
         lesions=lesions,
         seed=seed,
         device=design.device,

@@ -23,14 +23,21 @@ from bipole.tasks.crowding_inputs import GROUPING, SETTINGS, make_design, read_c
 
 MAX_CELLS = 10_000
 KEYS = ("experiment", "models", "seeds", "settings", "slurm")
+SUBJECT: dict[str, type] = {"weights": str, "weights_key": str, "lesions": list}
 # What each task takes besides the fields of a design, and the type of each.
 OWN_SETTINGS: dict[str, dict[str, type]] = {
-    "crowding": {"configs": str, "thresholds": bool, "human": str, "weights": str, "lesions": list},
-    "occlusion": {"configs": str, "patch": int, "stride": int, "weights": str, "lesions": list},
+    "crowding": {"configs": str, "thresholds": bool, "human": str} | SUBJECT,
+    "occlusion": {"configs": str, "patch": int, "stride": int} | SUBJECT,
     "reproduce": {"full": bool, "video": str},
 }
 FILES = ("configs", "human", "weights", "video")
-SEQUENCES = ("layers", "offsets", "canvas", "lesions")  # Settings whose one value is a list.
+SEQUENCES = (
+    "layers",
+    "offsets",
+    "canvas",
+    "lesions",
+    "input_sd",
+)  # Settings whose one value is a list.
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,7 @@ class Design:
     learning_rate: float | None = None
     precision: str = "auto"
     memory: float | None = None
+    input_sd: tuple[float, ...] = ()
     seed: int = 0
     device: str = "cpu"
 
@@ -68,6 +69,10 @@ class Design:
         _check("the learning rate", self.learning_rate, 1e-9, 1)
         _check("memory", self.memory, 0.001, 100_000)
         _check("the seed", self.seed, 0, 2**32 - 1)
+        if len(self.input_sd) not in (0, 1, 3):
+            raise UserError("the input's SD is one number, or one each for red, green and blue")
+        for deviation in self.input_sd:
+            _check("the input's SD", deviation, 0.001, 1000)
         if self.canvas is not None and len(self.canvas) != 2:
             raise UserError("the canvas needs a height and a width, such as 96x160")
         for side in self.canvas or ():

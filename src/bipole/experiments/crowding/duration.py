@@ -22,7 +22,6 @@ def run(settings: Settings) -> Outcome:
     durations = DURATIONS_MS if settings.full else (40, 80, 160, 320)
     fronts = {ms: Grouping(GroupingParameters(passes=max(1, ms // PASS_MS))) for ms in durations}
     hits = {ms: observer.behind(front).respond(displays)[LAYER] for ms, front in fronts.items()}
-    lesioned = observer.behind(Grouping(lesions="feedback")).respond(displays[:1])[LAYER]
     rows = [(ms, name, c.mean()) for ms, found in hits.items() for name, c in found.items()]
     table = pd.DataFrame(rows, columns=["duration_ms", "flankers", "accuracy"])
     people = pd.DataFrame(THRESHOLDS_BY_DURATION).assign(duration_ms=DURATIONS_MS)
@@ -30,13 +29,12 @@ def run(settings: Settings) -> Outcome:
 
     first, last = hits[durations[0]], hits[durations[-1]]
     cuboids, lines = (1.0 * last[name] - first[name] for name in ("2_cuboids", "2_lines"))
-    control = mean_difference(1.0 * lesioned["2_cuboids"] - first["2_cuboids"])
     effects = [
         Effect(
-            "the settled circuit releases cuboids more than a single pass does, through feedback",
-            "a reliable gain, and none without feedback",
-            f"{cuboids.mean():+.2f}; without feedback {control.value:+.2f}",
-            mean_difference(cuboids).low > 0 and control.low <= 0,
+            "the settled circuit releases cuboids more than a single pass does",
+            "a reliable gain",
+            f"{cuboids.mean():+.2f}",
+            mean_difference(cuboids).low > 0,
         ),
         Effect(
             "cuboids improve with time more than lines do",

@@ -7,47 +7,13 @@ displays is model-labelled from the published stimulus pictures.
 """
 
 from collections.abc import Collection
+from importlib.resources import files
 from itertools import combinations
 
 import pandas as pd
 
 PAIR_RATIO = 1.5
 COLUMNS = ["group", "experiment", "config", "threshold"]
-
-_THRESHOLDS = {
-    ("shapes", "circles"): {"vernier": 162.1, "1_circle": 1324.8, "7_circle": 484.9},
-    ("shapes", "hexagons"): {"vernier": 211.9, "1_hexagon": 1556.0, "7_hexagon": 863.1},
-    ("shapes", "stars"): {"1_star": 1416.9, "7_star": 697.9},
-    ("shapes", "square_star_grids"): {
-        "vernier": 109.9,
-        "1_square": 1653.0,
-        "7_square": 607.6,
-        "7_alt_square_star": 1815.2,
-        "3x7_star_columns": 526.3,
-        "3x7_star_checker": 1750.2,
-        "3x7_star_irregular": 1907.7,
-        "3x7_star_centre_column_removed": 1497.6,
-        "3x7_star_cross": 1714.1,
-    },
-    ("gestalts", "gestalts"): {
-        "vernier_large": 75.9,
-        "2_lines": 900.49,
-        "2_rectangles": 273.05,
-        "lines_crosses": 1140.78,
-        "rectangles_crosses": 391.82,
-        "2_cuboids": 279.59,
-        "2_scrambled_cuboids": 832.94,
-    },
-    ("lines", "lines"): {
-        "vernier_large": 11.75,
-        "2_short_lines": 31.78,
-        "16_short_lines": 21.2,
-        "2_equal_lines": 34.45,
-        "16_equal_lines": 45.51,
-        "2_long_lines": 20.79,
-        "16_long_lines": 17.83,
-    },
-}
 
 DURATIONS_MS = (20, 40, 80, 120, 160, 320, 640)
 THRESHOLDS_BY_DURATION = {
@@ -58,8 +24,7 @@ THRESHOLDS_BY_DURATION = {
 
 def published() -> pd.DataFrame:
     """The published thresholds, one row per experiment and display."""
-    rows = [(*key, *item) for key, found in _THRESHOLDS.items() for item in found.items()]
-    return pd.DataFrame(rows, columns=COLUMNS)
+    return pd.read_csv(str(files("bipole.data") / "vernier_thresholds.csv"))[COLUMNS]
 
 
 def human_pairs(thresholds: pd.DataFrame, flanked: Collection[str]) -> pd.DataFrame:

@@ -60,6 +60,8 @@ class Observer:
             design.layers,
             front=subject.front,
             exact_canvas=design.canvas is not None,
+            sd=design.input_sd,
+            seed=design.seed,
         )
         room = np.subtract(self.network.canvas, extent(configurations, design.geometry))
         rows, columns = room.clip(1, TRAVEL if self.protocol.canvas is None else None).tolist()
@@ -80,6 +82,7 @@ class Observer:
         self._fingerprint = self.network.prepare(self.display.training(0, 8)[0], design.precision)
         self._cache, self._tested = Cache(), self.network
         self.images_trained: dict[str, int] = {}
+        self.converged: dict[str, bool] = {}
 
     @property
     def layers(self) -> list[str]:
@@ -130,6 +133,7 @@ class Observer:
             train(self.network, self.display, group, self._cache, f"{self.name}: training")
             for readout in group:
                 self.images_trained[readout.layer.name] = readout.seen
+                self.converged[readout.layer.name] = readout.converged
             yield group
             group.clear()
 

@@ -185,13 +185,16 @@ def _decoders(observer: Observer, vernier: str) -> pd.DataFrame:
         "vernier": vernier,
         "canvas": f"{height}x{width}",
         "precision": str(observer.network.dtype).removeprefix("torch."),
+        "input_sd": " ".join(f"{deviation:g}" for deviation in observer.network.sd),
         "protocol": protocol.name,
         "hidden": protocol.hidden,
         "learning_rate": protocol.learning_rate,
         "repeats": observer.design.repeats,
     }
-    trained = observer.images_trained.items()
-    return pd.DataFrame([{"layer": layer, "images": images} | shared for layer, images in trained])
+    return pd.DataFrame(
+        {"layer": layer, "images": images} | shared | {"converged": observer.converged[layer]}
+        for layer, images in observer.images_trained.items()
+    )
 
 
 def _thresholds(
@@ -204,8 +207,10 @@ def _thresholds(
     trials = 2 * len(offsets) * max(2, observer.protocol.trials // 8)
     levels = observer.display.trials(trials)["offset"].abs()
     for layer, responses in observer.respond(family, trials).items():
-        for config, correct in responses.items():
-            fit = fit_threshold(levels, correct, design.seed)
+        fits = {name: fit_threshold(levels, hits, design.seed) for name, hits in responses.items()}
+        # A threshold can be called out of reach only by decoders that have learnt all they can.
+        learnt = observer.converged[layer] and fits[lone(family[0])].reached
+        for config, fit in fits.items():
             status = "below range" if fit.value <= offsets[0] else "fitted"
             yield {
                 "layer": layer,
@@ -214,6 +219,7 @@ def _thresholds(
                 "ci_low": min(fit.low, offsets[-1]),
                 "ci_high": fit.high,
                 "censored": not fit.reached,
-                "status": status if fit.reached else "not reached",
+                "status": status if fit.reached else "not reached" if learnt else "not converged",
                 "largest_offset": offsets[-1],
+                "converged": observer.converged[layer],
             }

@@ -51,10 +51,13 @@ class Readout:
 
     @property
     def done(self) -> bool:
-        """Whether the cap is reached, or the decoders have learnt or stopped improving."""
-        if self.seen >= self.protocol.images:
-            return True
-        if not (self.protocol.stops_early and self.losses):
+        """Whether training is over."""
+        return self.seen >= self.protocol.images or (self.protocol.stops_early and self.converged)
+
+    @property
+    def converged(self) -> bool:
+        """Whether the decoders have learnt, or stopped improving."""
+        if not self.losses:
             return False
         before, recent = self.losses[:-PATIENCE], self.losses[-PATIENCE:]
         # Decoders idle at chance before they find the vernier, and that is not a plateau.

@@ -72,7 +72,7 @@ def _pair_effects(hits: dict[str, Responses], pairs: pd.DataFrame) -> list[Effec
         counts = {
             name: (o.count("reproduced"), o.count("reversed")) for name, o in outcomes.items()
         }
-        least = {"shapes": 14, "gestalts": 7, "lines": 0}[group]
+        least = {"shapes": 27, "gestalts": 8, "lines": 6}[group]
         effects.append(
             Effect(
                 f"the circuit orders the {group} as people do",

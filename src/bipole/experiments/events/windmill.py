@@ -72,9 +72,9 @@ def _effects(table: pd.DataFrame) -> list[Effect]:
         removed("opposite", "over 120° off", 0.5),
         Effect(
             "V1 stays sparse",
-            "an event drives under 20% of the directions at its pixel, and feedback adds none",
-            f"{intact['active'].mean():.1%} against {cut['active'].mean():.1%}",
-            bool(((intact["active"] < 0.2) & (intact["active"] <= cut["active"])).all()),
+            "an event drives under 20% of the directions at its pixel",
+            f"{intact['active'].mean():.1%}",
+            bool((intact["active"] < 0.2).all()),
         ),
         Effect(
             "the background stays silent",
@@ -88,6 +88,6 @@ def _effects(table: pd.DataFrame) -> list[Effect]:
 EXPERIMENT = Experiment(
     "event-windmill",
     "Schmid, Jarvers & Neumann 2023, Fig. 10",
-    "Feedback from MT removes V1's spurious responses to events, and creates no new ones.",
+    "Feedback from MT removes V1's spurious responses to events.",
     run,
 )

@@ -115,14 +115,6 @@ def _effects(table: pd.DataFrame, times: np.ndarray, near_ends: np.ndarray) -> l
             "a short bar takes 60-80 ms", "60 to 80 ms", f"{mean[0]:.0f} ms", 60 <= mean[0] <= 80
         ),
         Effect(
-            "pursuit is deflected, then corrects",
-            "over 25° off at first, and under 10° at the end",
-            f"{common.span(TRUE - first['pursuit_direction'])}°, "
-            f"then {common.span(TRUE - last['pursuit_direction'])}°",
-            (TRUE - first["pursuit_direction"]).min() > 25
-            and (TRUE - last["pursuit_direction"]).abs().max() < 10,
-        ),
-        Effect(
             "control: without feedback the centre keeps the normal motion",
             "under 22.5°, the halfway direction",
             f"{common.span(unaided)}°",

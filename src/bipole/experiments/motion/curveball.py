@@ -16,10 +16,7 @@ V1_PLACE, V1_SUM, MT_SUM = "V1, place of activity", "V1, summed velocity", "MT, 
 
 
 def run(settings: Settings, preset: Preset = "paper") -> Outcome:
-    """V1's path is where its activity is. MT's path is the sum of its decoded velocities.
-
-    The sum of V1's velocities is in the table too. It bends as well, since the stripes do move.
-    """
+    """Each area's path is the sum of its decoded velocities. V1's place is in the table too."""
     turns = common.turns(settings)
     x, y = moving.axes(SIZE)
     rows, bends = [], []
@@ -43,16 +40,15 @@ def run(settings: Settings, preset: Preset = "paper") -> Outcome:
     bend = angles.pivot_table("bend", "turned", ["condition", "path"])
     mt_bend, v1_bend, cut = (
         bend["intact", MT_SUM],
-        bend["intact", V1_PLACE],
+        bend["intact", V1_SUM],
         bend["no MT:V1", MT_SUM],
     )
     still = bend["no drift", MT_SUM]
     effects = [
         Effect(
-            "MT's path bends while V1's activity stays on the patch",
+            "MT's path bends while V1's does not",
             "over 25° towards the drift in MT, and under 8° in V1",
-            f"MT {common.span(mt_bend)}°, V1 {common.span(v1_bend)}° "
-            f"(V1's summed velocity: {common.span(bend['intact', V1_SUM])}°)",
+            f"MT {common.span(mt_bend)}°, V1 {common.span(v1_bend)}°",
             mt_bend.min() > 25 and v1_bend.abs().max() < 8,
         ),
         Effect(

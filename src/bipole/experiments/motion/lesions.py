@@ -37,23 +37,14 @@ def run(settings: Settings, preset: Preset = "paper") -> Outcome:
             parts.append(pd.DataFrame({"model": name, "turned": turned} | course))
     table = pd.concat(parts, ignore_index=True)
     means = table.pivot_table("endpoint_error", "turned", "model")[list(MODELS)]
-    change = (means["no MT lateral"] / means["intact"] - 1).abs().max()
     effects = [
         Effect(
-            "MT's lateral links matter little",
-            "the error changes by under 10%",
-            f"{change:.1%}",
-            change < 0.1,
-        ),
-        *(
-            Effect(
-                f"{worse} is worse than {better}",
-                "a higher error in every direction",
-                f"{means[worse].mean():.2f} against {means[better].mean():.2f} px",
-                bool((means[worse] > means[better]).all()),
-            )
-            for better, worse in pairwise(list(MODELS)[1:])
-        ),
+            f"{worse} is worse than {better}",
+            "a higher error in every direction",
+            f"{means[worse].mean():.2f} against {means[better].mean():.2f} px",
+            bool((means[worse] > means[better]).all()),
+        )
+        for better, worse in pairwise(list(MODELS)[1:])
     ]
     return Outcome(table, effects, [Plot("Error over time", "time_ms", "endpoint_error", "model")])
 
@@ -61,7 +52,7 @@ def run(settings: Settings, preset: Preset = "paper") -> Outcome:
 EXPERIMENT = Experiment(
     "motion-lesions",
     "Schmid, Jarvers & Neumann 2023, Fig. 9a",
-    "Cutting MT's lateral links does little. Cutting the feedback to MT hurts, cutting that to V1 "
-    "hurts more, and cutting both hurts most.",
+    "Cutting the feedback to MT hurts, cutting that to V1 hurts more, and cutting both hurts most. "
+    "MT's lateral links are set so weak here that cutting them tests nothing.",
     run,
 )

@@ -38,7 +38,7 @@ def run(settings: Settings, preset: Preset = "paper") -> Outcome:
     turning, slid = (table[table["display"] == name] for name in ("turning", "sliding"))
     fits = [part["decoded"].corr(part["radius"]) for _, part in turning.groupby("turned")]
     error = (turning["decoded"] - turning["true"]).abs().mean()
-    rise = slid["decoded"].iloc[-1] - slid["decoded"].iloc[0]
+    miss = (slid["decoded"] / slid["true"] - 1).abs().max()
     effects = [
         Effect(
             "decoded speed follows the radius",
@@ -47,10 +47,10 @@ def run(settings: Settings, preset: Preset = "paper") -> Outcome:
             min(fits) > 0.95 and error < 0.3,
         ),
         Effect(
-            "control: a sliding windmill has one speed",
-            "hub and tips within 0.3 px/frame",
-            f"{rise:.2f} px/frame apart",
-            abs(rise) < 0.3,
+            "control: a sliding windmill has its true speed everywhere",
+            "within 20% of 1 px/frame at every radius",
+            f"{common.span(slid['decoded'], '.2f')} px/frame",
+            miss < 0.2,
         ),
     ]
     speeds = table.melt(["display", "radius"], ["decoded", "true"], "source", "speed")

@@ -106,7 +106,7 @@ class Display:
     ) -> Iterator[Tensor]:
         """The images of `trials(count, stream)`, in batches."""
         atlas = self.flankers(configuration)
-        table = torch.tensor(self.trials(count, stream).to_numpy(), device=self.device).float()
+        table = torch.tensor(self.trials(count, stream).to_numpy(np.float32)).to(self.device)
         for start in range(0, count, batch):
             offset, dx, dy, phase = table[start : start + batch].T
             version = torch.arange(start, start + len(offset), device=self.device)
@@ -118,7 +118,7 @@ class Display:
     def training(self, start: int, count: int) -> tuple[Tensor, Tensor]:
         """Images with a block of flankers and, outside it, a vernier; and whether it is right."""
         plan = np.concatenate([self._training_plan(chunk) for chunk in _chunks(start, count)])
-        table = torch.tensor(plan[start % CHUNK :][:count], device=self.device).float()
+        table = torch.tensor(plan[start % CHUNK :][:count]).float().to(self.device)
         block, top, left, y, x, offset, phase = table.T
         flankers = self._shifted(self._training_blocks[0], block.long(), top, left)
         ink = self.vernier(y, x, offset, phase).maximum(flankers)
@@ -127,7 +127,7 @@ class Display:
     def picture(self, configuration: Configuration, offset: float | None = None) -> Tensor:
         """The noiseless display at rest, (H, W)."""
         values = [*self.centre, self.geometry.offsets[-1] if offset is None else offset, 0.25]
-        vernier = self.vernier(*torch.tensor(values, device=self.device)[:, None])
+        vernier = self.vernier(*torch.tensor(values).float().to(self.device)[:, None])
         return vernier[0].maximum(self.flankers(configuration)[0])
 
     def flankers(self, configuration: Configuration) -> Tensor:
@@ -144,7 +144,16 @@ class Display:
                         f"would be clipped on a canvas of {self.canvas[0]} x {self.canvas[1]}"
                     )
                 canvas[corner[0] :, corner[1] :][: ink.shape[0], : ink.shape[1]] = ink
+            self._check_visible(configuration.name, atlas[0])
         return atlas.to(self.device)
+
+    def _check_visible(self, name: str, ink: Tensor) -> None:
+        (y, x), reach = map(int, self.centre), self.geometry.bar(self.large)
+        if ink[y - reach : y + reach, x - 1 : x + 2].mean() > 0.9:
+            raise UserError(
+                f"{name} is white where the vernier lies, and hides it; draw the central picture "
+                "in light tones on the display's black background"
+            )
 
     def vernier(self, y: Tensor, x: Tensor, offset: Tensor, phase: Tensor) -> Tensor:
         """Verniers centred on (y, x), with each pixel as bright as it is covered.

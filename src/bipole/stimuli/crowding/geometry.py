@@ -37,7 +37,7 @@ class Geometry:
         offsets = self.offsets or (round(2 * self.scale), round(3 * self.scale))
         if not all(0 < offset <= self.cell / 2 for offset in offsets):
             raise UserError(f"offsets must be above 0 and at most half a cell, not {offsets}")
-        object.__setattr__(self, "offsets", tuple(float(offset) for offset in offsets))
+        object.__setattr__(self, "offsets", tuple(dict.fromkeys(map(float, offsets))))
 
     @property
     def scale(self) -> float:

@@ -43,8 +43,14 @@ def _shapes(
     return [*rows, row("square", 7, "star"), *(_grid("star", *grid) for grid in GRIDS.items())]
 
 
-def _human() -> list[Configuration]:
+def _demo() -> list[Configuration]:
     return _shapes(("square", "circle", "hexagon", "star"), (1, 7))
+
+
+def _more_human() -> list[Configuration]:
+    rows = [row(shape, count) for shape in ("octagon", "star4", "hexagon@90") for count in (1, 7)]
+    grids = GRIDS | {"checker_oddball": ODDBALL_GRIDS["circle"]}
+    return [*rows, row("square", 7, "circle"), *(_grid("circle", *grid) for grid in grids.items())]
 
 
 def _paper() -> list[Configuration]:
@@ -112,11 +118,12 @@ def _lines() -> list[Configuration]:
 
 SETS: dict[str, tuple[Callable[[], list[Configuration]], ...]] = {
     "shapes": (_shapes,),
-    "human": (_human,),
+    "human": (_demo, _more_human),
+    "demo": (_demo,),
     "paper": (_paper,),
     "gestalts": (_gestalts,),
     "lines": (_lines,),
-    "all": (_shapes, _paper, _gestalts, _lines),
+    "all": (_shapes, _more_human, _paper, _gestalts, _lines),
 }
 
 

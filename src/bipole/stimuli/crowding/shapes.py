@@ -99,4 +99,4 @@ class Shape:
         turn = torch.tensor([[[cos, -sin, 0.0], [sin, cos, 0.0]]])
         grid = functional.affine_grid(turn, [1, 1, side, side], align_corners=False)
         turned = functional.grid_sample(padded, grid, align_corners=False)[0, 0]
-        return (turned / turned.max()).round(decimals=3)
+        return turned.round(decimals=3)

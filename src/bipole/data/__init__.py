@@ -1,0 +1,1 @@
+"""Published human data. `CREDITS.md` names the source of each table."""
