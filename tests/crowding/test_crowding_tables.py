@@ -107,7 +107,7 @@ def test_every_offset_is_saved_as_a_picture(file, tmp_path):
 
 
 def test_names_of_experiments_and_displays_may_differ_in_case(file):
-    people = file("name,threshold,experiment\nROW,100,First\nplus,400,first", "human.csv")
+    people = file("name,threshold,experiment\nROW,100,First\nplus,400,first.\n1_square,NA,", "human.csv")
     own = read_human(people, read_configurations(file(CLEAN))).query("group == 'yours'")
     assert own[["experiment", "config"]].values.tolist() == [["First", "row"], ["First", "plus"]]
 
@@ -146,7 +146,7 @@ def test_users_thresholds(file, text):
         ('row,"1,200"', "thousands"),
         ("rwo,3", "'rwo'"),
         ("row,-1", "above 0"),
-        ("row,n/a", "number"),
+        ("row,about 3", "number"),
     ],
 )
 def test_a_doubtful_threshold_is_named(file, line, cause):

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,6 +45,11 @@ def read_table(path: Path) -> pd.DataFrame:
     return table.replace(r"^'(?= *[-=+@\t\r])", "", regex=True)
 
 
+def keyword(text: str) -> str:
+    """A name without what typing varies: case, the width of letters, and a final full stop."""
+    return unicodedata.normalize("NFKC", text).casefold().strip().rstrip(".")
+
+
 def read_text(path: Path) -> str:
     """A small UTF-8 file that a person wrote, with or without a byte-order mark."""
     path = existing_file(path)
@@ -66,9 +72,13 @@ class Row:
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
 
+    def has(self, column: str) -> bool:
+        """Whether the cell holds a value, and not R's, pandas's or a person's mark for none."""
+        return keyword(self[column]) not in ("", "na", "n/a", "#n/a", "nan", "-")
+
     def number(self, column: str) -> float:
         """A cell with a decimal point or comma, unless that could be a thousands separator."""
-        text = self[column]
+        text = unicodedata.normalize("NFKC", self[column])
         grouping = "[.,]" if self.delimiter == ";" else ","
         if re.fullmatch(rf"[1-9]\d{{0,2}}{grouping}\d{{3}}", text):
             raise UserError(
@@ -121,7 +131,7 @@ def _rows(
     for number, cells in lines:
         if any(cells[len(header) :]):
             raise UserError(f"{path}, row {number} has more cells than the header")
-        if any(cells) and cells != header:
+        if any(cells) and cells not in (header, ["```"]):
             if any(at[0] >= len(cells) for at in columns.values() if at):
                 raise UserError(f"{path}, row {number} has fewer cells than the header")
             values = {name: cells[at[0]] for name, at in columns.items() if at}

@@ -18,7 +18,7 @@ from bipole.experiments.crowding.design import Design
 from bipole.experiments.crowding.human import COLUMNS, published
 from bipole.experiments.crowding.observer import Subject
 from bipole.io.images import SUFFIXES, read_image, to_grey
-from bipole.io.tables import read_rows
+from bipole.io.tables import keyword, read_rows
 from bipole.models.grouping import Grouping
 from bipole.networks.weights import Weights
 from bipole.networks.zoo import load_module
@@ -177,19 +177,20 @@ def read_human(path: str | Path | None, configurations: Sequence[Configuration])
     if not isinstance(path, str | Path):
         raise UserError("human is the path of a CSV file with the columns name and threshold")
     names = {c.name: c.name for c in configurations} | {"vernier alone": VERNIER.name}
-    folded = {name.casefold(): name for name in reversed(names)}
+    folded = {keyword(name): name for name in reversed(names)}
     layouts = {str(c.flankers).lower(): c.name for c in configurations}
     required = {"name": "name|config|condition", "threshold": r"threshold\b.*|threshold_.*"}
     own: dict[tuple[str, str], float] = {}
     spellings: dict[str, str] = {}
     for row in read_rows(Path(path).expanduser(), required, ["experiment", "flankers"]):
-        if not row["threshold"]:  # A display that people were not shown.
+        units = not row["name"] and not any(map(str.isdigit, row["threshold"]))
+        if units or not row.has("threshold"):  # Or a display that people were not shown.
             continue
-        typed = row["name"] if row["name"] in names else folded.get(row["name"].casefold(), "")
+        typed = row["name"] if row["name"] in names else folded.get(keyword(row["name"]), "")
         name = names.get(typed) or layouts.get(row["flankers"].lower())
         if name is None:
             raise UserError(f"{row.place}: {unknown('configuration', row['name'], names)}")
-        experiment = spellings.setdefault(row["experiment"].casefold(), row["experiment"])
+        experiment = spellings.setdefault(keyword(row["experiment"]), row["experiment"])
         key, threshold = (experiment or "yours", name), row.number("threshold")
         if not (threshold > 0 and math.isfinite(threshold)):
             raise UserError(f"{row.place}: a threshold must be above 0, not {threshold}")

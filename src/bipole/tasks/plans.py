@@ -17,7 +17,7 @@ from bipole.errors import UserError, unknown
 from bipole.experiments.effects import experiments
 from bipole.io.images import list_images
 from bipole.io.results import digest
-from bipole.io.tables import read_text
+from bipole.io.tables import keyword, read_text
 from bipole.stimuli.crowding.flankers import Grid
 from bipole.tasks.crowding_inputs import GROUPING, SETTINGS, make_design, read_configurations
 
@@ -138,7 +138,7 @@ def _parse(plan: dict[str, Any], folder: Path) -> Plan:
         raise UserError("settings and slurm must be tables, such as [settings]")
     if misplaced := [key for key in KEYS if key in settings]:
         raise UserError(f"{misplaced[0]} belongs above [settings]")
-    names = _listed(plan.get("experiment", "crowding"), "experiment", str)
+    names = [keyword(n) for n in _listed(plan.get("experiment", "crowding"), "experiment", str)]
     if names in (["crowding"], ["occlusion"]):
         task, subjects = names[0], _listed(plan.get("models"), "models", str)
     else:
@@ -163,7 +163,8 @@ def _parse(plan: dict[str, Any], folder: Path) -> Plan:
 
 def read_plan(path: Path) -> Plan:
     """Read and check a plan, before anything runs."""
-    text = read_text(path)
+    # Text pasted from a page has no-break spaces, which TOML takes only within quotes.
+    text = re.sub(r"""("[^"\n]*"|'[^'\n]*')|\xa0""", lambda m: m[1] or " ", read_text(path))
     try:
         return _parse(tomllib.loads(text), path.resolve().parent)
     except (tomllib.TOMLDecodeError, UserError) as error:
