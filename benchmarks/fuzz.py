@@ -86,14 +86,16 @@ def _serve(pipe):
     pipe.send("ready")
     while True:
         name, path = pipe.recv()
+        printed = io.StringIO()
         try:
-            with redirect_stderr(io.StringIO()):
+            with redirect_stderr(printed):
                 READERS[name].read(path)
-            pipe.send("read")
+            outcome = "read"
         except UserError as error:
-            pipe.send("refused" if len(str(error).splitlines()) == 1 else f"not one line: {error}")
+            outcome = "refused" if len(str(error).splitlines()) == 1 else f"not one line: {error}"
         except Exception:
-            pipe.send(traceback.format_exc(-3))
+            outcome = traceback.format_exc(-3)
+        pipe.send(printed.getvalue() if "Traceback" in printed.getvalue() else outcome)
 
 
 class _Worker:

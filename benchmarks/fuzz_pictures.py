@@ -57,7 +57,8 @@ def videos(folder):
     ]:
         with av.open(str(folder / name), "w", options={"fflags": "bitexact"}) as container:
             stream = container.add_stream(codec, 25)
-            stream.height, stream.width, stream.pix_fmt = *FILM.shape[1:3], layout
+            encoder = stream.cctx
+            encoder.height, encoder.width, encoder.pix_fmt = *FILM.shape[1:3], layout
             for picture in FILM:
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
             container.mux(stream.encode(None))

@@ -69,7 +69,7 @@ def crowds(kinds=simulated.KINDS, seeds=range(100, 108), clips=("road", "VOT-Wom
                 crowd = assess(motion, crowd, parameters)
                 zones = zones_of(crowd, parameters) > 0
                 alarms += zones.any()
-                if crowd.frames >= simulated.ONSET + 30:
+                if crowd.beats >= simulated.ONSET + 30:
                     true = (resize(jam[None, None].float(), zones.shape)[0, 0] > 0.5).numpy()
                     hits, marked, jammed = (
                         hits + (zones & true).sum(),

@@ -139,3 +139,18 @@ def test_real_files(data):
     for twin in ("hopper_orientation_6.jpg", "hopper.webp"):
         assert (images[twin] - images["hopper.jpg"]).abs().mean() < 0.03
     assert len(images["16_bit_binary.pgm"].unique()) > 2
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+def test_damaged_tags_do_not_stop_a_read(tmp_path, suffix):
+    tags = exif(6)
+    tags[0x010E] = "caf?? au lait"
+    latin = tags.tobytes().replace(b"??", b"\xe9\xff")
+    for content, shape in ((latin, (9, 6, 3)), (b"Exif\0\0no tags at all", (6, 9, 3))):
+        Image.fromarray(RGB).save(tmp_path / f"a.{suffix}", exif=content)
+        assert pixels(tmp_path / f"a.{suffix}").shape == shape
+
+
+def test_a_damaged_colour_profile_does_not_stop_a_read(tmp_path):
+    Image.new("CMYK", (8, 8), (0, 255, 255, 0)).save(tmp_path / "a.jpg", icc_profile=b"damaged")
+    np.testing.assert_allclose(pixels(tmp_path / "a.jpg")[0, 0], (1, 0, 0), atol=0.02)

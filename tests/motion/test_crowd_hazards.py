@@ -61,3 +61,37 @@ def test_a_tiny_blank_clip_gives_an_empty_table(tmp_path):
 def test_impossible_options_are_refused(option):
     with pytest.raises(UserError, match="must be"):
         bipole.hazards(torch.zeros(2, 1, 32, 32), **option)
+
+
+@pytest.fixture(scope="module")
+def small_jam():
+    film = crowd("jam", 0, frames=38, size=(120, 160)).film
+    return film, bipole.hazards(film).zones
+
+
+@pytest.mark.parametrize(("rate", "repeated"), [(12.5, False), (60, False), (30, True), (60, True)])
+def test_any_frame_rate_gives_the_same_zones_in_seconds(small_jam, rate, repeated):
+    film, expected = small_jam
+    count = round(len(film) * rate / 25)
+    if repeated:
+        film = film[(torch.arange(count) * 25 / rate).long()]
+        noise = torch.randn(film.shape, generator=torch.Generator().manual_seed(0))
+        film = (film + 0.003 * noise).clamp(0, 1)
+    else:
+        film = crowd("jam", 0, count, (120, 160), rate).film
+    found = bipole.hazards(film, rate=rate)
+    zones = found.zones
+    assert found.frames == count - 1
+    assert zones["time_ms"].min() == pytest.approx(expected["time_ms"].min(), abs=160)
+    assert zones["frame"].nunique() / rate == pytest.approx(len(expected) / 25, abs=0.16)
+    assert zones["speed"].mean() * rate == pytest.approx(expected["speed"].mean() * 25, rel=0.2)
+
+
+def test_a_calm_crowd_at_60_frames_a_second_raises_no_zone():
+    assert bipole.hazards(crowd("mixed streams", 3, 48, (96, 128), 60).film, rate=60).zones.empty
+
+
+def test_a_scene_cut_ends_a_zone(small_jam):
+    other = crowd("free flow", 1, frames=3, size=(120, 160)).film
+    zones = bipole.hazards(torch.cat([small_jam[0], other])).zones
+    assert zones["frame"].max() == 36

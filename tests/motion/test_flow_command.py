@@ -1,6 +1,7 @@
 import json
 import shutil
 import weakref
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -164,3 +165,31 @@ def test_a_camera_may_reuse_its_buffer():
     film, _ = scenes.layered_scene((48, 64), 0, speed=2)
     buffer = film[0].clone()
     assert bipole.flow(buffer.copy_(frame) for frame in film).flow.equal(bipole.flow(film).flow)
+
+
+def test_a_true_png_is_read_at_the_scale_that_the_run_names(cli, pair, tmp_path):
+    # Twice the flow in KITTI's 64 steps is the flow in DSEC's 128.
+    write_flow(tmp_path / "truth.png", torch.tensor([4.0, -2.0]).view(2, 1, 1).expand(2, *SIZE))
+    command = ["flow", *pair, "--truth", tmp_path / "truth.png", "--out", tmp_path / "out"]
+    kitti, dsec = cli(*command), cli(*command, "--truth-format", "dsec")
+    assert "KITTI flow, with 64 steps to a pixel; --truth-format dsec" in kitti.err
+    assert "Endpoint error: 2.2" in kitti.out
+    assert "DSEC flow, with 128" in dsec.err
+    assert "Endpoint error: 0.0" in dsec.out
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("command", ["flow", "hazards"])
+def test_a_full_disk_under_a_video_is_one_line(cli, pair, tmp_path, monkeypatch, command):
+    def on_a_full_disk(path):
+        path.symlink_to("/dev/full")
+        return VideoWriter(path)
+
+    shutil.copy(pair[0], tmp_path / "c.png")
+    assert cli(command, tmp_path, "--out", tmp_path / "out").status == 0
+    before = {path: path.read_bytes() for path in tmp_path.glob("out/*")}
+    monkeypatch.setattr(f"bipole.tasks.{command}.VideoWriter", on_a_full_disk)
+    run = cli(command, tmp_path, "--out", tmp_path / "out")
+    assert (run.status, run.err.count("\n")) == (2, 1)
+    assert "No space left" in run.err
+    assert {path: path.read_bytes() for path in tmp_path.glob("out/*")} == before

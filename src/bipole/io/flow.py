@@ -1,4 +1,4 @@
-"""Flow fields on disk: Middlebury `.flo` and KITTI PNG. In memory they are `(B, 2, H, W)`."""
+"""Flow fields on disk: Middlebury `.flo` and 16-bit PNG. In memory they are `(B, 2, H, W)`."""
 
 import struct
 from pathlib import Path
@@ -8,27 +8,34 @@ import torch
 from torch import Tensor
 
 from bipole.circuit import resize
-from bipole.errors import UserError
+from bipole.errors import UserError, look_up
 from bipole.io.atomic import atomic
+from bipole.io.decoding import open_video, reading
 from bipole.io.paths import existing_file
+from bipole.io.pixels import MOST_PIXELS
 
 _HEADER = struct.Struct("<4sii")
 _TAG = b"PIEH"
 _UNKNOWN_ABOVE = 1e9
-_KITTI_STEPS, _KITTI_ZERO = 64, 2**15
+PNG_STEPS = {"kitti": 64, "dsec": 128}
+"""The steps to a pixel in each data set's PNG files, which look alike in all else."""
+_PNG_ZERO = 2**15
 
 
-def read_flow(path: str | Path) -> Tensor:
-    """A `.flo` or KITTI `.png` file as `(1, 2, H, W)`, with NaN where the flow is unknown."""
-    path = existing_file(path)
-    field = _read_kitti(path) if _is_kitti(path) else _read_flo(path)
+def read_flow(path: str | Path, png: str = "kitti") -> Tensor:
+    """A `.flo` or `.png` file as `(1, 2, H, W)`, with NaN where the flow is unknown.
+
+    `png` is "kitti" or "dsec", the data set whose scale a PNG file has.
+    """
+    path, steps = existing_file(path), look_up("flow format", png, PNG_STEPS)
+    field = _read_png(path, steps) if is_png(path) else _read_flo(path)
     return torch.from_numpy(field.transpose(2, 0, 1).astype(np.float32, order="C"))[None]
 
 
 def write_flow(path: str | Path, flow: Tensor) -> None:
     """Save one field in the format that the suffix names. NaN is stored as unknown."""
     path = Path(path).expanduser()
-    content = encode_flow(flow, kitti=_is_kitti(path))
+    content = encode_flow(flow, kitti=is_png(path))
     with atomic(path) as draft:
         draft.write_bytes(content)
 
@@ -47,7 +54,8 @@ def resize_flow(flow: Tensor, size: tuple[int, int]) -> Tensor:
     return resize(flow, size) * ratios.view(2, 1, 1)
 
 
-def _is_kitti(path: Path) -> bool:
+def is_png(path: Path) -> bool:
+    """Which of the two formats a flow file's suffix names."""
     if path.suffix.lower() not in (".flo", ".png"):
         raise UserError(f"{path} is not a flow file; use .flo, or .png for KITTI's format")
     return path.suffix.lower() == ".png"
@@ -72,25 +80,20 @@ def _flo_bytes(field: np.ndarray) -> bytes:
     return _HEADER.pack(_TAG, field.shape[1], field.shape[0]) + planes.tobytes()
 
 
-def _read_kitti(path: Path) -> np.ndarray:
-    import av
-
-    try:
-        with path.open("rb") as file, av.open(file, "r") as container:
-            frame = next(container.decode(video=0))
-    except (av.FFmpegError, StopIteration, IndexError) as error:
-        raise UserError(f"{path} cannot be read as a PNG file") from error
-    if not frame.format.name.startswith("rgb48"):
-        raise UserError(f"{path} is a picture, not KITTI flow, which has three 16-bit channels")
-    pixels = frame.to_ndarray().astype(np.float32)
-    return np.where(pixels[..., 2:] > 0, (pixels[..., :2] - _KITTI_ZERO) / _KITTI_STEPS, np.nan)
+def _read_png(path: Path, steps: int) -> np.ndarray:
+    with reading(path), open_video(path, MOST_PIXELS) as (container, stream):
+        frame = next(container.decode(stream), None)
+        if frame is None or not frame.format.name.startswith("rgb48"):
+            raise UserError("it is not KITTI or DSEC flow, which has three 16-bit channels")
+        pixels = frame.to_ndarray().astype(np.float32)
+    return np.where(pixels[..., 2:] > 0, (pixels[..., :2] - _PNG_ZERO) / steps, np.nan)
 
 
 def _kitti_bytes(field: np.ndarray) -> bytes:
     import av
 
     known = np.isfinite(field).all(-1, keepdims=True)
-    steps = np.where(known, np.round(field * _KITTI_STEPS) + _KITTI_ZERO, 0)
+    steps = np.where(known, np.round(field * PNG_STEPS["kitti"]) + _PNG_ZERO, 0)
     if steps.min() < 0 or steps.max() >= 2**16:
         raise UserError("KITTI's format cannot hold motion of 512 px or more; use .flo")
     pixels = np.concatenate([steps, known], -1).astype(np.uint16, order="C")

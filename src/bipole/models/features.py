@@ -7,7 +7,6 @@ from torch import Tensor
 
 ORIENTATIONS = 8
 OPPONENTS = ((0.3, 0.59, 0.11), (1.0, -1.0, 0.0), (0.5, 0.5, -1.0))
-_DARK = 0.25
 
 
 def orientation_vector(sheet: Tensor) -> Tensor:
@@ -24,17 +23,3 @@ def opponent_colours(image: Tensor) -> Tensor:
 def mix(weights: Tensor, x: Tensor) -> Tensor:
     """Weighted sums over the second axis."""
     return (weights.expand(len(x), -1, -1) @ x.flatten(2)).unflatten(2, x.shape[2:])
-
-
-def light_gain(brightest: float) -> float:
-    """Light adaptation: the power of 2 that brings a very dark input into the cells' range.
-
-    That undoes the storing of a camera's 10 or 12 bits in 16. Ordinary pictures get a gain of 1.
-    """
-    return 2.0 ** math.floor(-math.log2(brightest)) if 1e-6 < brightest < _DARK else 1.0
-
-
-def brighten(image: Tensor, brightest: float) -> Tensor:
-    """`image` under the `light_gain` for that brightest value."""
-    gain = light_gain(brightest)
-    return image if gain == 1 else gain * image

@@ -13,7 +13,7 @@ from bipole.stimuli.scenes import dead_leaves
 Kind = Literal["jam", "free flow", "lanes", "mixed streams", "queue"]
 KINDS: tuple[Kind, ...] = ("jam", "free flow", "lanes", "mixed streams", "queue")
 ONSET = 10
-"""The frame at which people begin to slow down. They have done so 15 frames later."""
+"""The frame, at 25 a second, at which people begin to slow down. That takes 15 more."""
 
 
 class CrowdFilm(NamedTuple):
@@ -23,11 +23,14 @@ class CrowdFilm(NamedTuple):
     jam: Tensor
 
 
-def crowd(kind: Kind, seed: int, frames: int = 60, size: tuple[int, int] = (240, 320)) -> CrowdFilm:
+def crowd(
+    kind: Kind, seed: int, frames: int = 60, size: tuple[int, int] = (240, 320), rate: float = 25.0
+) -> CrowdFilm:
     """People of a size, speed, density and direction that the seed picks, on textured ground.
 
     In a jam, two mixed streams slow down inside a disc. The other kinds are harmless: one stream,
     opposite lanes, mixed streams that keep their speed, and one stream that slows down.
+    `rate` is in frames per second.
     """
     random = np.random.default_rng(seed)
     radius, pace = random.uniform(4, 6), random.uniform(1.0, 2.2)
@@ -40,15 +43,16 @@ def crowd(kind: Kind, seed: int, frames: int = 60, size: tuple[int, int] = (240,
     lane = random.uniform(45, 80)
     looks = random.uniform(0.05, 0.95, (2, count, 3))
     ground = (0.35 + 0.3 * dead_leaves(*size, seed)).permute(1, 2, 0).numpy()
-    film = []
+    film, step = [], 25 / rate
     for frame in range(frames):
         film.append(_draw(ground, places - 10, radius, looks))
         if kind == "lanes":
             signs = 1 - 2 * (places @ [way[1], -way[0]] // lane % 2)
         inside = np.clip((reach - np.hypot(*(places - centre).T)) / 16 + 0.5, 0, 1)
-        braking = 0.75 * np.clip((frame - ONSET) / 15, 0, 1) * (kind in ("jam", "queue"))
+        braking = 0.75 * np.clip((frame * step - ONSET) / 15, 0, 1) * (kind in ("jam", "queue"))
         speeds = paces * (1 - braking * inside) * (1 if kind in ("free flow", "queue") else signs)
-        places = (places + speeds[:, None] * way + random.normal(0, 0.04, places.shape)) % extent
+        jitter = random.normal(0, 0.04 * step**0.5, places.shape)
+        places = (places + step * speeds[:, None] * way + jitter) % extent
     rows, columns = np.indices(size) + 10
     jam = (np.hypot(columns - centre[0], rows - centre[1]) < reach) & (kind == "jam")
     pictures = torch.from_numpy(np.stack(film)).permute(0, 3, 1, 2).contiguous()

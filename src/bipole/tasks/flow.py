@@ -5,22 +5,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
 from bipole.devices import DeviceLike, pick_device
 from bipole.errors import UserError
-from bipole.io.flow import encode_flow, read_flow
-from bipole.io.images import ImageLike, check_size, write_png
+from bipole.io.flow import PNG_STEPS, encode_flow, is_png, read_flow
+from bipole.io.images import ImageLike, write_png
+from bipole.io.pixels import check_size
 from bipole.io.results import ResultFolder, optional_folder
 from bipole.io.video import DEFAULT_RATE, MOST_FRAME_PIXELS, Clip, VideoLike, VideoWriter
 from bipole.io.wheel import colour_flow, top_speed, with_legend
 from bipole.measure.flow import angular_error, check_truth, endpoint_error
 from bipole.models.motion import Motion, MotionModel, Preset, SparseParameters
 from bipole.models.motion.adaptation import CAMERA
-from bipole.progress import progress
-from bipole.tasks.streams import follow, two_or_more
+from bipole.progress import progress, say
+from bipole.tasks.streams import Pair, follow, two_or_more
 
 MOST_BYTES_IN_MEMORY = 2_000_000_000
 MOST_PIXELS_WITH_GRID = 2_100_000
@@ -43,6 +45,11 @@ class FlowResult:
     def __str__(self) -> str:
         count, (height, width) = len(self.frames), self.flow.shape[-2:]
         lines = [f"{count} flow field{'s' * (count != 1)} of {width} x {height}."]
+        if cuts := int(self.frames["cut"].sum()):
+            lines.append(
+                f"The flow is unknown at {cuts} scene cut{'s' * (cuts != 1)}; "
+                "--no-cuts measures it there too."
+            )
         if self.endpoint_error is not None:
             lines.append(f"Endpoint error: {self.endpoint_error:.3f} px")
             lines.append(f"Angular error: {self.angular_error:.2f} degrees")
@@ -65,16 +72,21 @@ def flow(
     preset: str | None = None,
     lesions: str | Sequence[str] = (),
     truth: str | Path | Tensor | None = None,
+    truth_format: str = "kitti",
     kitti: bool = False,
     scale: float | None = None,
     rate: float = DEFAULT_RATE,
+    stack: str | None = None,
+    cuts: bool = True,
     device: DeviceLike = None,
     out: str | Path | None = None,
 ) -> FlowResult:
     """The flow from `source` to `second`, or between the successive frames of a clip.
 
-    `truth` scores a single pair. `kitti` writes KITTI PNG files in place of `.flo`. `scale` is the
-    speed at the colour wheel's rim, and `rate` the frames per second of a source without a clock.
+    `truth` scores a single pair, and `truth_format` is "kitti" or "dsec" for the scale of a PNG.
+    `kitti` writes KITTI PNG files in place of `.flo`. `scale` is the speed at the colour wheel's
+    rim, and `rate` the frames per second of a source without a clock. `stack` names a TIFF stack's
+    time axis and picks from its others, as in "Z,C=0". With `cuts`, flow is NaN at a scene cut.
     """
     if fast and preset not in (None, "fast"):
         raise UserError(f"--fast is a preset; choose it or {preset!r}")
@@ -82,14 +94,15 @@ def flow(
         raise UserError(f"the colour scale must be above 0, not {scale}")
     preset = preset or ("fast" if fast else "video")
     frames: Any = source if second is None else [source, second]
-    clip = Clip(frames, rate)
+    clip = Clip(frames, rate, stack)
     model, chosen = _model(preset, lesions, adapt, device)
-    size, steps = _steps(clip, model, chosen)
-    true_flow = None if truth is None else _truth(truth, size, clip)
+    size, steps = _steps(clip, model, chosen, cuts)
+    true_flow = None if truth is None else _truth(truth, truth_format, size, clip)
     pairs = clip.count - 1 if clip.count else None
     suffix = ".png" if kitti else ".flo"
     truth_file = Path(truth) if isinstance(truth, str | Path) else None
     options = {"source": clip.name, "preset": preset, "adapt": adapt, "scale": scale, "rate": rate}
+    options |= {"stack": stack, "cuts": cuts, "truth_format": truth_format}
     destination = optional_folder(
         out,
         "flow",
@@ -123,10 +136,13 @@ def stream_flow(
     adapt: bool = False,
     lesions: str | Sequence[str] = (),
     rate: float = DEFAULT_RATE,
+    stack: str | None = None,
+    cuts: bool = True,
     device: DeviceLike = None,
 ) -> Iterator[Step]:
     """Yield the flow, confidence and populations of each pair of frames, as the frames arrive."""
-    return _steps(Clip(source, rate), *_model(preset, lesions, adapt, device))[1]
+    _, pairs = _steps(Clip(source, rate, stack), *_model(preset, lesions, adapt, device), cuts)
+    return (Step(pair.earlier.time, pair.motion) for pair in pairs)
 
 
 def _model(
@@ -139,26 +155,31 @@ def _model(
 
 
 def _steps(
-    clip: Clip, model: MotionModel, device: torch.device
-) -> tuple[tuple[int, ...], Iterator[Step]]:
+    clip: Clip, model: MotionModel, device: torch.device, cuts: bool
+) -> tuple[tuple[int, ...], Iterator[Pair]]:
     first, frames = two_or_more(clip)
     height, width = first.image.shape[-2:]
     sparse = isinstance(model.preset, SparseParameters)
     check_size(height, width, MOST_FRAME_PIXELS if sparse else MOST_PIXELS_WITH_GRID)
-    followed = follow(frames, model, lambda image: image.to(device))
-    steps = (Step(frame.time, motion) for frame, motion in followed)
-    return (height, width), steps
+    return (height, width), follow(frames, model, lambda image: image.to(device), cuts)
 
 
 def _truth_needs_a_pair() -> UserError:
     return UserError("--truth scores one pair of frames; give the two images that it belongs to")
 
 
-def _truth(truth: str | Path | Tensor, size: tuple[int, ...], clip: Clip) -> Tensor:
+def _truth(truth: str | Path | Tensor, png: str, size: tuple[int, ...], clip: Clip) -> Tensor:
     if (clip.count or 0) > 2:
         raise _truth_needs_a_pair()
-    field = read_flow(truth) if isinstance(truth, str | Path) else torch.as_tensor(truth).cpu()
+    named = isinstance(truth, str | Path)
+    field = read_flow(str(truth), png) if named else torch.as_tensor(truth).cpu()
     check_truth(field, size)
+    if named and is_png(Path(str(truth))):
+        (other,) = set(PNG_STEPS) - {png}
+        say(
+            f"{truth} is read as {png.upper()} flow, with {PNG_STEPS[png]} steps to a pixel; "
+            f"--truth-format {other} takes {PNG_STEPS[other]}."
+        )
     return field
 
 
@@ -170,11 +191,12 @@ def _check_memory(pairs: int, size: Sequence[int]) -> None:
         )
 
 
-def _collect(steps: Iterable[Step], folder: ResultFolder | None, suffix: str) -> FlowResult:
+def _collect(steps: Iterable[Pair], folder: ResultFolder | None, suffix: str) -> FlowResult:
     rows, flows, confidences = [], [], []
-    for index, (time, motion) in enumerate(steps):
+    for index, (earlier, _, motion, cut) in enumerate(steps):
         field, confidence = motion.flow.cpu(), motion.confidence.cpu()
-        rows.append((index, time, top_speed(field[..., ::2, ::2]), float(confidence.mean())))
+        speed = torch.nan if cut else top_speed(field[..., ::2, ::2])
+        rows.append((index, earlier.time, speed, float(confidence.mean()), cut))
         if folder:
             folder.path(f"{index:06d}{suffix}").write_bytes(encode_flow(field, suffix == ".png"))
             flows, confidences = [field], [confidence]
@@ -182,13 +204,13 @@ def _collect(steps: Iterable[Step], folder: ResultFolder | None, suffix: str) ->
             _check_memory(index + 1, field.shape[-2:])
             flows.append(field)
             confidences.append(confidence)
-    frames = pd.DataFrame(rows, columns=["frame", "time_ms", "top_speed", "confidence"])
+    frames = pd.DataFrame(rows, columns=["frame", "time_ms", "top_speed", "confidence", "cut"])
     return FlowResult(torch.cat(flows), torch.cat(confidences), frames)
 
 
 def _draw(folder: ResultFolder, frames: pd.DataFrame, suffix: str, scale: float | None) -> None:
     """Read the fields back, since the clip's one colour scale is known only at its end."""
-    scale = scale or max(float(frames["top_speed"].quantile(0.9)), 0.1)
+    scale = scale or float(np.fmax(frames["top_speed"].quantile(0.9), 0.1))
     fields = (read_flow(folder.path(f"{index:06d}{suffix}"))[0] for index in frames["frame"])
     pictures = (with_legend(colour_flow(field, scale), scale) for field in fields)
     if len(frames) == 1:

@@ -1,8 +1,9 @@
 """`bipole hazards`: zones where a crowd's streams mix and slow down."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,16 +15,18 @@ from bipole.circuit import resize
 from bipole.devices import DeviceLike, pick_device
 from bipole.errors import UserError
 from bipole.io.results import optional_folder
-from bipole.io.video import DEFAULT_RATE, Clip, VideoLike, VideoWriter
+from bipole.io.video import DEFAULT_RATE, Clip, Frame, VideoLike, VideoWriter
 from bipole.models.motion import MotionModel
-from bipole.models.motion.hazards import Crowd, HazardParameters, assess, zones_of
+from bipole.models.motion.hazards import BEAT_MS, Crowd, HazardParameters, assess, zones_of
 from bipole.progress import progress
+from bipole.tasks.pace import paced
 from bipole.tasks.streams import follow, two_or_more
 
 CAUTION = "This is a research model. It has not been validated for safety."
 COLUMNS = {"frame": int, "time_ms": float, "x": float, "y": float, "left": int, "top": int}
 COLUMNS |= {"right": int, "bottom": int, "area": int, "transparency": float, "speed": float}
 COLUMNS |= {"usual_speed": float}
+_NO_ZONES = np.zeros((1, 1), int)
 _PERSON = 10.0
 _WORKING_PIXELS = 320 * 240
 _MOST_WORKING_PIXELS = 1920 * 1080
@@ -47,6 +50,7 @@ def hazards(
     slow: float | None = None,
     lesions: str | Sequence[str] = (),
     rate: float = DEFAULT_RATE,
+    stack: str | None = None,
     device: DeviceLike = None,
     out: str | Path | None = None,
 ) -> Hazards:
@@ -54,43 +58,61 @@ def hazards(
 
     `person` is a person's width in pixels; by default a large frame is taken to show as much as
     one of 320 x 240 with people of 10. `slow` is the speed, in pixels per frame, under which mixed
-    streams count as jammed even if they have not slowed down. The model runs on the CPU.
+    streams count as jammed even if they have not slowed down. `rate` and `stack` are as for `flow`.
+    The model runs on the CPU.
     """
     pick_device(device)
-    clip, model = Clip(source, rate), MotionModel("video", lesions)
+    clip, model = Clip(source, rate, stack), MotionModel("video", lesions)
     first, frames = two_or_more(clip)
     size = tuple(first.image.shape[-2:])
     zoom = _zoom(size, person)
     if slow is not None and not 0 <= slow < np.inf:
         raise UserError(f"--slow must be 0 or more, not {slow}")
-    parameters = HazardParameters() if slow is None else HazardParameters(slow=slow * zoom)
     working = [max(1, round(n * zoom)) for n in size]
     destination = optional_folder(
         out,
         "hazards",
-        options={"source": clip.name, "person": person, "slow": slow, "rate": rate},
+        options={"source": clip.name, "person": person, "slow": slow, "rate": rate, "stack": stack},
         lesions=sorted(model.lesions),
         device="cpu",
         inputs=clip.paths,
         expect=["zones.csv", "zones.mp4"],
     )
-    steps = follow(frames, model, lambda image: resize(image.cpu(), working))
-    total = clip.count - 1 if clip.count else None
-    crowd, rows = None, []
+    times: list[float] = []
+
+    def counted() -> Iterator[Frame]:
+        for frame in progress(frames, label="hazards", total=clip.count, unit="frame"):
+            times.append(frame.time)
+            yield frame
+
+    pairs = follow(paced(counted(), BEAT_MS), model, lambda image: resize(image.cpu(), working))
+    crowd, parameters, start = None, HazardParameters(), 0
+    found: list[tuple[float, ...]] = []
+    rows: list[tuple[float, ...]] = []
     with destination as folder:
         with VideoWriter(folder.path("zones.mp4")) if folder else nullcontext() as video:
-            for frame, motion in progress(steps, label="hazards", total=total, unit="frame"):
-                crowd = assess(motion, crowd, parameters)
-                labels = zones_of(crowd, parameters)
-                rows += [
-                    (crowd.frames - 1, frame.time, *z) for z in _describe(labels, crowd, size, zoom)
-                ]
+            for earlier, later, motion, cut in pairs:
+                stop = bisect_left(times, later.time, start, len(times) - 1)
+                # The model's speed for one of the clip's pixels in one of its frames, on average.
+                unit = zoom * BEAT_MS * (len(times) - 1) / times[-1]
+                if slow is not None:
+                    parameters = replace(parameters, slow=slow * unit)
+                crowd = (
+                    None if cut else assess(motion, crowd, parameters, later.time - earlier.time)
+                )
+                labels = zones_of(crowd, parameters) if crowd else _NO_ZONES
+                found = _describe(labels, crowd, size, unit) if crowd else []
+                rows += [(n, times[n], *zone) for n in range(start, stop) for zone in found]
+                start = stop
                 if video:
-                    video.write(_overlay(frame.image, labels > 0), frame.time)
+                    video.write(_overlay(earlier.image, labels > 0), earlier.time)
+            if video and not start:  # The clip is too short for a single step.
+                video.write(_overlay(first.image, _NO_ZONES), 0)
+        rows += [(n, times[n], *zone) for n in range(start, len(times) - 1) for zone in found]
         zones = pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS)
         if folder:
             folder.table("zones.csv", zones.round(3))
-    return Hazards(zones, crowd.frames if crowd else 0)
+    return Hazards(zones, len(times) - 1)
 
 
 def _zoom(size: Sequence[int], person: float | None) -> float:
@@ -104,7 +126,7 @@ def _zoom(size: Sequence[int], person: float | None) -> float:
 
 
 def _describe(
-    labels: np.ndarray, crowd: Crowd, size: Sequence[int], zoom: float
+    labels: np.ndarray, crowd: Crowd, size: Sequence[int], unit: float
 ) -> list[tuple[float, ...]]:
     tall, wide = size[0] / labels.shape[0], size[1] / labels.shape[1]
     zones = []
@@ -112,7 +134,7 @@ def _describe(
         inside = labels == label
         y, x = np.argwhere(inside).mean(0) + 0.5
         box = (columns.start * wide, rows.start * tall, columns.stop * wide, rows.stop * tall)
-        maps = (crowd.transparency, crowd.speed / zoom, crowd.usual_speed / zoom)
+        maps = (crowd.transparency, crowd.speed / unit, crowd.usual_speed / unit)
         means = (float(values[0, 0].numpy()[inside].mean()) for values in maps)
         zones.append((x * wide, y * tall, *map(round, box), inside.sum() * wide * tall, *means))
     return zones

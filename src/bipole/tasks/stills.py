@@ -11,8 +11,8 @@ from torch import Tensor
 
 from bipole.errors import UserError
 from bipole.io.images import ImageLike, as_image, list_images, write_png
+from bipole.io.pixels import brighten, light_gain
 from bipole.io.results import optional_folder
-from bipole.models.features import brighten
 from bipole.progress import progress, say
 
 Source = ImageLike | Sequence[str | Path]
@@ -53,7 +53,7 @@ def for_each_image(
             try:
                 with torch.no_grad():
                     images = (image[None].to(device) for image in as_image(item))
-                    each = [function(brighten(image, float(image.max()))) for image in images]
+                    each = [function(brighten(image, light_gain(image))) for image in images]
             except UserError as error:
                 if len(named) == 1:
                     raise

@@ -1,16 +1,29 @@
 """What `flow` and `hazards` share: running the motion model along a clip."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import chain, islice, pairwise
+from typing import NamedTuple
 
+import torch
 from numba.core import event
 from torch import Tensor
 
 from bipole.errors import UserError
+from bipole.io.pixels import brighten, light_gain
 from bipole.io.video import Clip, Frame
-from bipole.models.features import brighten, light_gain
 from bipole.models.motion import Motion, MotionModel
+from bipole.models.motion.cuts import is_cut
 from bipole.progress import say
+
+
+class Pair(NamedTuple):
+    """Two successive frames and their motion. At a scene cut the flow is NaN."""
+
+    earlier: Frame
+    later: Frame
+    motion: Motion
+    cut: bool
 
 
 def two_or_more(clip: Clip) -> tuple[Frame, Iterator[Frame]]:
@@ -23,26 +36,36 @@ def two_or_more(clip: Clip) -> tuple[Frame, Iterator[Frame]]:
 
 
 def follow(
-    frames: Iterator[Frame], model: MotionModel, prepare: Callable[[Tensor], Tensor]
-) -> Iterator[tuple[Frame, Motion]]:
-    """Each frame but the last, with its motion towards the next. The model sees it prepared.
+    frames: Iterator[Frame],
+    model: MotionModel,
+    prepare: Callable[[Tensor], Tensor],
+    cuts: bool = True,
+) -> Iterator[Pair]:
+    """The motion in each pair of frames. The model sees them prepared.
 
-    The gain for dark clips follows the brightest value so far, and a new gain is a new start.
+    The gain for dark clips follows the brightest frame so far, and a new gain is a new start.
     """
-    state, notice, brightest = None, _CompileNotice(), 0.0
+    state, notice = None, _CompileNotice()
+    gain: float | None = None
 
     def seen(frame: Frame) -> Tensor:
-        return brighten(prepare(frame.image.detach()), brightest)
+        return prepare(brighten(frame.image.detach(), gain))
 
     for earlier, later in pairwise(frames):
-        gain, fresh = light_gain(brightest), [later] if state else [earlier, later]
-        brightest = max(brightest, *(float(frame.image.detach().max()) for frame in fresh))
+        last_gain, fresh = gain, [later] if state else [earlier, later]
+        if gain != 1:
+            gain = min(filter(None, [gain, *(light_gain(f.image) for f in fresh)]), default=None)
         with event.install_listener("numba:compile", notice):
-            if state is None or light_gain(brightest) != gain:
-                state = model.step(seen(earlier))
-            state = model.step(seen(later), state, later.time - earlier.time)
-        assert state.motion
-        yield earlier, state.motion
+            if state is None or (gain or 1) != (last_gain or 1):
+                state = model.step(second := seen(earlier))
+            first, second = second, seen(later)
+            state = model.step(second, state, later.time - earlier.time)
+        motion = state.motion
+        assert motion
+        if cut := cuts and is_cut(first, second, motion.flow.detach()):
+            state = replace(state, memories=())
+            motion = replace(motion, flow=motion.flow * torch.nan, confidence=motion.confidence * 0)
+        yield Pair(earlier, later, motion, cut)
 
 
 class _CompileNotice(event.Listener):

@@ -20,11 +20,13 @@ from bipole.models.motion.tuning import compass
 CELL = 8
 """The spacing of the cells that judge the crowd, in pixels."""
 _DIRECTIONS = 8
+BEAT_MS = 40.0
+"""The model's unit of time, a beat, whatever the clip's frame rate."""
 
 
 @dataclass(frozen=True)
 class HazardParameters:
-    """Chosen by us, for people about 10 pixels across. Speeds are in pixels per frame."""
+    """Chosen by us, for people about 10 pixels across. Speeds are in pixels per beat."""
 
     still: float = 0.08
     """Anything slower is background."""
@@ -40,10 +42,10 @@ class HazardParameters:
     """The SD of a cell's field, in pixels."""
     surround: float = 40.0
     memory: float = 8.0
-    """The number of frames over which cells integrate."""
+    """The number of beats over which cells integrate."""
     speed_memory: float = 150.0
-    """The number of frames for which a place remembers a higher speed."""
-    least_frames: int = 4
+    """The number of beats for which a place remembers a higher speed."""
+    least_beats: float = 4.0
     """For how long a cell must be in danger before it counts."""
     least_cells: int = 20
     """The size of the smallest zone."""
@@ -57,30 +59,33 @@ class Crowd:
     speed: Tensor
     usual_speed: Tensor
     danger: Tensor
-    """For how many frames on end each cell has been in danger."""
+    """For how many beats on end each cell has been in danger."""
     flow: Tensor
     integrated: Tensor
     top_speed: Tensor
-    frames: int
+    beats: float
 
 
-def assess(motion: Motion, before: Crowd | None, p: HazardParameters) -> Crowd:
-    """Update the maps with one more frame's motion.
+def assess(motion: Motion, before: Crowd | None, p: HazardParameters, dt: float = BEAT_MS) -> Crowd:
+    """Update the maps with the motion of the next `dt` milliseconds.
 
     MT's winners are sorted into fixed directions and integrated over time. Streams are transparent
     where the same place sees both opposed directions, which steady lanes side by side do not give.
     """
-    speed = motion.flow.square().sum(1, keepdim=True).sqrt()
+    step = dt / BEAT_MS
+    flow = motion.flow / step
+    speed = flow.square().sum(1, keepdim=True).sqrt()
     # Noise and camera shake change direction from frame to frame, and people do not.
-    last = before.flow if before else motion.flow
-    steady = (motion.flow - last).square().sum(1, keepdim=True) < (0.7 * speed).square()
+    last = before.flow if before else flow
+    steady = (flow - last).square().sum(1, keepdim=True) < (0.7 * speed).square()
     moving = (steady & (speed > p.still)) * (2 * motion.confidence).clamp(max=1)
-    cosines = torch.einsum("dc,bchw->bdhw", compass(_DIRECTIONS).to(speed), motion.flow)
+    cosines = torch.einsum("dc,bchw->bdhw", compass(_DIRECTIONS).to(speed), flow)
     tuned = (cosines / (speed + 1e-6)).relu_().square_() / 2
     grid = [max(1, round(n / CELL)) for n in speed.shape[-2:]]
     now = adaptive_avg_pool2d(torch.cat([tuned, speed], 1) * moving, grid)  # type: ignore[arg-type]
-    frames = before.frames + 1 if before else 1
-    integrated = before.integrated.lerp(now, 1 / min(frames, p.memory)) if before else now
+    beats = before.beats + step if before else step
+    share = max(step / beats, 1 - (1 - 1 / p.memory) ** step)
+    integrated = before.integrated.lerp(now, share) if before else now
 
     def field(x: Tensor, sigma: float = p.field) -> Tensor:
         return convolve(x, sigma / CELL)
@@ -93,17 +98,17 @@ def assess(motion: Motion, before: Crowd | None, p: HazardParameters) -> Crowd:
     crowded = density > p.dense
     top = local * crowded
     if before:
-        top = top.maximum(before.top_speed * (1 - 1 / p.speed_memory))
+        top = top.maximum(before.top_speed * (1 - 1 / p.speed_memory) ** step)
     reach = round(p.surround / CELL)
     usual = top.maximum(dilate(local * crowded, reach))
     slow = (local < p.slow) | (local < p.slowed * usual)
-    danger = crowded & (transparency > p.mixed) & slow & (frames >= p.memory)
-    lasted = danger * (before.danger + 1 if before else 1)
-    return Crowd(transparency, local, usual, lasted, motion.flow, integrated, top, frames)
+    danger = crowded & (transparency > p.mixed) & slow & (beats >= p.memory)
+    lasted = danger * (before.danger + step if before else step)
+    return Crowd(transparency, local, usual, lasted, flow, integrated, top, beats)
 
 
 def zones_of(crowd: Crowd, p: HazardParameters) -> np.ndarray:
     """Labels `(h, w)` for the first item's connected zones that are large enough; 0 elsewhere."""
-    labels, _ = ndimage.label(crowd.danger[0, 0].cpu().numpy() >= p.least_frames)
+    labels, _ = ndimage.label(crowd.danger[0, 0].cpu().numpy() >= p.least_beats)
     large = np.bincount(labels.ravel()) >= p.least_cells
     return ndimage.label(ndimage.binary_fill_holes(large[labels] & (labels > 0)))[0]
