@@ -192,3 +192,21 @@ def test_a_stack_that_is_cut_short_says_so(path, capsys):
     path.write_bytes(path.read_bytes()[:end])
     assert numbers(path) == [0, 1, 2, 3]
     assert capsys.readouterr().err.count("cut short") == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "tags", "times"),
+    [
+        ({"imagej": True}, {"unit": "caf??", "finterval": 2}, [0, 2000, 4000]),
+        (
+            {"ome": True},
+            {"Name": "caf??", "Plane": {"DeltaT": [5, 5, 6, 6, 9, 9]}},
+            [0, 1000, 4000],
+        ),
+    ],
+)
+def test_axes_and_times_survive_text_in_another_encoding(path, options, tags, times):
+    tifffile.imwrite(path, numbered(3, 2), metadata={"axes": "TCYX", **tags}, **options)
+    path.write_bytes(path.read_bytes().replace(b"caf??", b"caf\xe9\x81"))
+    assert numbers(path, "C=1") == [1, 3, 5]
+    assert [frame.time for frame in Clip(path, stack="C=1")] == times

@@ -24,6 +24,8 @@ def reading(path: Path) -> Iterator[None]:
             yield
     except Exception as error:
         cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        if not isinstance(error, UserError | OSError):
+            cause = f"it is damaged, or of a kind that is not supported ({cause})"
         raise UserError(f"{path} cannot be read: {' '.join(cause.split())}") from error
 
 

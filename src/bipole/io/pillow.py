@@ -80,7 +80,8 @@ def _values(image: Image.Image) -> NDArray[Any]:
     if image.mode == "CMYK":
         return inks_to_rgb(image, image.info.get("icc_profile"))
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
-    return np.asarray(image.convert(mode + "A" * image.has_transparency_data))
+    mode += "A" * image.has_transparency_data
+    return np.asarray(image if image.mode == mode else image.convert(mode))
 
 
 def _has_deep_colour(file: Image.Image) -> bool:

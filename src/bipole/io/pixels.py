@@ -78,7 +78,7 @@ def to_unit_range(source: NDArray[Any] | Tensor) -> Tensor:
         raise UserError(f"the image is empty: its shape is {tuple(values.shape)}")
     values = values.float()
     if kind in ("uint8", "uint16", "uint32"):
-        return values / np.iinfo(kind).max
+        return values.div_(np.iinfo(kind).max)
     low, high = (float(bound) for bound in values.detach().aminmax())
     if not np.isfinite([low, high]).all():
         raise UserError("the image holds NaN or infinite values")

@@ -1,10 +1,10 @@
 """TIFF files, through tifffile: a first picture, or a stack along its time axis."""
 
+import itertools
 import logging
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
@@ -38,7 +38,7 @@ def first_page(path: Path, most_pixels: int) -> Pictures:
     with _complaints(), TiffFile(path) as file:
         if not file.pages:
             raise UserError("it holds no picture")
-        pages = chain(file.pages, file.pages.first.pages or ())
+        pages = itertools.chain(file.pages, file.pages.first.pages or ())
         page: Any = next(filter(_is_picture, pages), file.pages.first)
         samples = _samples(page, most_pixels)[0]
         picture = interpret(page, samples, span_of(page, [samples]))
@@ -57,16 +57,14 @@ def frames(path: Path, most_pixels: int, stack: str | None) -> Pictures:
                 page, samples = pages.read(int(np.ravel_multi_index(place, outer)) if outer else 0)
                 yield page, samples[depth, ..., sample:]
 
-        interval = _interval(file) if places(axes, stack)[0] == "T" else None
+        times = _times(file) if places(axes, stack)[0] == "T" else iter(())
         common = span_of(pages.first, (samples for _, samples in planes()))
-        count = 0
-        for count, (page, samples) in enumerate(planes(), 1):
-            alike = (page.dtype, page.bitspersample) == (
-                pages.first.dtype,
-                pages.first.bitspersample,
-            )
+        count, depth = 0, (pages.first.dtype, pages.first.bitspersample)
+        for page, samples in planes():
+            alike = (page.dtype, page.bitspersample) == depth
             picture = interpret(page, samples, common if alike else span_of(page, [samples]))
-            yield picture._replace(time=interval and (count - 1) * interval)
+            yield picture._replace(time=next(times, None))
+            count += 1
         if any("page" in message.partition(">")[2] for message in complaints):
             say(f"{path} is cut short or damaged: only {count} frames could be read.")
 
@@ -112,6 +110,9 @@ def _interleave(shaped: NDArray[Any]) -> NDArray[Any]:
 
 
 def _stack(file: Any, most_pixels: int, stack: str | None) -> _Stack:
+    # tifffile drops a description that it cannot decode, and the axes with it.
+    if file.pages and isinstance(text := file.pages.first.tags.valueof(270), bytes):
+        file.pages.first.description = text.decode("latin-1").rstrip("\0 ")
     found = [series for series in file.series if _is_picture(series.keyframe)]
     if not found:
         raise UserError("it holds no picture")
@@ -126,7 +127,7 @@ def _stack(file: Any, most_pixels: int, stack: str | None) -> _Stack:
         )
     if len(found) > 1 and series.kind in ("generic", "shaped") and _only_pages(axes):
         # Pages that were added one by one, or that differ in how they are stored.
-        pages = sorted(filter(None, chain(*found)), key=lambda page: page.treeindex)
+        pages = sorted(filter(None, itertools.chain(*found)), key=lambda page: page.treeindex)
         axes = [("I", len(pages))]
     elif others := [other for other in found[1:] if other.shape == series.shape]:
         say(f"{file.filename} holds {len(others) + 1} stacks, of which the first is read.")
@@ -167,15 +168,27 @@ def _outer_axes(series: Any) -> list[tuple[str, int]]:
     return [(next(spare) if letter == "Q" else letter, length) for letter, length in axes]
 
 
-def _interval(file: Any) -> float | None:
-    """The milliseconds between frames, as ImageJ or OME record them."""
+def _times(file: Any) -> Iterator[float]:
+    """Each frame's time in milliseconds, as far as ImageJ or OME record it."""
     with suppress(KeyError, ValueError, AttributeError, ElementTree.ParseError):
-        if file.is_ome:
-            pixels: Any = ElementTree.fromstring(file.ome_metadata).find(".//{*}Pixels")
-            value, unit = pixels.attrib["TimeIncrement"], pixels.get("TimeIncrementUnit", "s")
-        else:
+        if not file.is_ome:
             tags = file.imagej_metadata or {}
-            value, unit = tags["finterval"], tags.get("tunit", "s")
-        if 0 < (interval := float(value) * _MILLISECONDS[unit]) < math.inf:
-            return interval
-    return None
+            return itertools.count(0, _milliseconds(tags, "finterval", "tunit"))
+        pixels: Any = ElementTree.fromstring(file.ome_metadata).find(".//{*}Pixels")
+        if planes := pixels.findall("{*}Plane[@DeltaT]"):
+            stamps = {
+                int(plane.attrib["TheT"]): _milliseconds(plane.attrib, "DeltaT", "DeltaTUnit")
+                for plane in planes[::-1]
+            }
+            return iter([stamps[n] for n in range(len(stamps))])
+        return itertools.count(
+            0, _milliseconds(pixels.attrib, "TimeIncrement", "TimeIncrementUnit")
+        )
+    return iter(())
+
+
+def _milliseconds(tags: Mapping[str, Any], name: str, unit: str) -> float:
+    time = float(tags[name]) * _MILLISECONDS[tags.get(unit, "s")]
+    if not abs(time) < 1e12:
+        raise ValueError(f"{name} is no time")
+    return time

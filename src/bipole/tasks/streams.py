@@ -12,9 +12,12 @@ from torch import Tensor
 from bipole.errors import UserError
 from bipole.io.pixels import brighten, light_gain
 from bipole.io.video import Clip, Frame
-from bipole.models.motion import Motion, MotionModel
+from bipole.models.motion import Motion, MotionModel, SparseParameters
 from bipole.models.motion.cuts import is_cut
 from bipole.progress import say
+
+_SURE = 0.55
+"""Above this mean confidence most places have found a match, so no test for a cut is needed."""
 
 
 class Pair(NamedTuple):
@@ -62,7 +65,8 @@ def follow(
             state = model.step(second, state, later.time - earlier.time)
         motion = state.motion
         assert motion
-        if cut := cuts and is_cut(first, second, motion.flow.detach()):
+        sure = isinstance(model.preset, SparseParameters) and motion.confidence.mean() > _SURE
+        if cut := cuts and not sure and is_cut(first, second, motion.flow.detach()):
             state = replace(state, memories=())
             motion = replace(motion, flow=motion.flow * torch.nan, confidence=motion.confidence * 0)
         yield Pair(earlier, later, motion, cut)
