@@ -13,6 +13,7 @@ import resource
 import shutil
 import sys
 import tempfile
+import threading
 import traceback
 from collections import Counter, deque
 from collections.abc import Callable
@@ -22,6 +23,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+from tqdm import tqdm
 
 from benchmarks import fuzz_pictures
 from bipole.errors import UserError
@@ -81,6 +83,7 @@ def damage(content, draw):
 
 
 def _serve(pipe):
+    tqdm.set_lock(threading.RLock())  # Its own lock would outlive a killed process.
     cap = psutil.Process().memory_info().vms + MEMORY
     resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
     pipe.send("ready")
