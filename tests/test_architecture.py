@@ -9,7 +9,7 @@ import bipole
 
 ROOT = Path(bipole.__file__).parent
 LEVELS = [
-    {"errors", "devices", "progress", "event_arrays", "__version__"},
+    {"errors", "devices", "progress", "event_arrays", "compiling", "forks", "__version__"},
     {"circuit"},
     {"models", "networks", "measure", "stimuli", "io"},
     {"experiments"},
@@ -48,12 +48,17 @@ def test_no_module_hides_a_function():
     [
         "import sys, bipole.cli.app; assert not {'torch', 'numpy'} & set(sys.modules)",
         """
-import torch
+import os, numba, torch
 def state():
-    return torch.get_num_threads(), torch.is_grad_enabled(), torch.get_rng_state().tolist()
+    threads = torch.get_num_threads(), numba.config.THREADING_LAYER
+    return threads, torch.is_grad_enabled(), torch.get_rng_state().tolist()
+torch.set_num_threads(2)
 before = state()
 from bipole import *
 assert state() == before
+if not os.fork():
+    os._exit(state() != before)
+assert os.wait()[1] == 0
 """,
     ],
     ids=["help loads no torch", "importing changes no global state"],

@@ -6,12 +6,14 @@ import numpy as np
 import torch
 
 from bipole.errors import UserError
+from bipole.forks import guard_forks
 
 DeviceLike = str | torch.device | None
 
 
 def pick_device(device: DeviceLike = None) -> torch.device:
     """The named device, checked, or the best one present."""
+    guard_forks()
     if device is None or device == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from bipole.circuit.lesions import lesion_names
 from bipole.event_arrays import EVENT, Events, Size
+from bipole.forks import guard_forks
 from bipole.io.events import EventsLike, Recording, Summary
 from bipole.io.events.output import BYTES_PER_EVENT, write_flow, write_video
 from bipole.io.results import optional_folder
@@ -43,6 +44,7 @@ def events(
     events, so that a recording of any length fits in memory. For packets from a live camera, use
     `bipole.models.events.EventModel`.
     """
+    guard_forks()
     opened = isinstance(source, Recording)
     recording = source if opened else Recording(source, size, time_unit, columns)
     summary = recording.summary

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bipole.circuit import Column
+from bipole.compiling import cached_jit
 from bipole.event_arrays import Size
 
 Array = NDArray[Any]
@@ -23,7 +24,7 @@ _OPTIONS: Any = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "arcp", "afn", "nsz", "nnan"},
 }
-compiled: Any = numba.njit(cache=True, nogil=True, **_OPTIONS)
+compiled = cached_jit(nogil=True, **_OPTIONS)
 inline: Any = numba.njit(forceinline=True, **_OPTIONS)
 
 DIRECTIONS, SPEEDS = 16, 32

@@ -1,5 +1,7 @@
 """How the kernels are compiled, and the one step that Numba cannot vectorise by itself."""
 
+from functools import wraps
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,9 @@ from numba import njit, types
 from numba.core.cpu_options import ParallelOptions
 from numba.extending import intrinsic
 from numpy.typing import NDArray
+
+from bipole.compiling import cached_jit
+from bipole.forks import guard_forks, is_forked
 
 Planes = NDArray[np.float32]
 
@@ -35,13 +40,25 @@ _AUTOMATIC = (
 )
 inline: Any = njit(forceinline=True, **_COMMON)
 _intrinsic: Any = intrinsic
-serial: Any = njit(cache=True, nogil=True, **_COMMON)
+serial = cached_jit(nogil=True, **_COMMON)
 
 
 def parallel(function: Any) -> Any:
-    """Compile a function so that its `prange` loops, and nothing else, use all cores."""
+    """Compile a function so that its `prange` loops, and nothing else, use all cores.
+
+    A forked worker runs a serial copy, which needs a name of its own in Numba's cache.
+    """
     options: Any = ParallelOptions(dict.fromkeys(_AUTOMATIC, False))
-    return njit(cache=True, parallel=options, **_COMMON)(function)
+    copy = FunctionType(function.__code__, function.__globals__, argdefs=function.__defaults__)
+    copy.__qualname__ = f"{function.__qualname__}_serial"
+    threaded, single = cached_jit(parallel=options, **_COMMON)(function), serial(copy)
+
+    @wraps(function)
+    def run(*arguments: Any, **named: Any) -> Any:
+        guard_forks()
+        return (single if is_forked() else threaded)(*arguments, **named)
+
+    return run
 
 
 @_intrinsic

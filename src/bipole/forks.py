@@ -1,0 +1,30 @@
+"""Workers that are forked after bipole has run.
+
+A fork does not copy OpenMP's threads. If the child uses them, torch waits for them for ever, and
+Numba ends the process. So such a child computes on one thread.
+"""
+
+import os
+from functools import cache
+
+import torch
+
+_forked = False
+
+
+def _after_fork() -> None:
+    global _forked
+    _forked = True
+    torch.set_num_threads(1)
+
+
+@cache
+def guard_forks() -> None:
+    """Keep later forks of this process to one thread. Call it before work that uses threads."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=_after_fork)
+
+
+def is_forked() -> bool:
+    """Whether this process was forked after `guard_forks`."""
+    return _forked
