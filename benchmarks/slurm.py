@@ -1,6 +1,7 @@
 """Check sweeps on a real one-node Slurm, which this script starts on loopback and stops again.
 
-It needs root and Debian's slurmctld, slurmd, slurm-client and munge.
+Its partition is hidden, and its job arrays are smaller than the sweep. It needs root and
+Debian's slurmctld, slurmd, slurm-client and munge.
 """
 
 import os
@@ -38,8 +39,9 @@ ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 SlurmdParameters=config_overrides
 KillWait=2
+MaxArraySize=3
 NodeName={host} NodeAddr=127.0.0.1 CPUs=1
-PartitionName=main Nodes={host} Default=YES State=UP
+PartitionName=main Nodes={host} Default=YES State=UP Hidden=YES
 """
 
 
@@ -76,9 +78,9 @@ def cluster(root):
             daemon = stack.enter_context(subprocess.Popen(command, stdout=log, stderr=log))
             stack.callback(daemon.terminate)
             wait_for((root / "munge.socket").exists, "munged did not start")
-        wait_for(lambda: output("sinfo", "-h", "-o", "%t") == ["idle"], "the node is not idle")
+        wait_for(lambda: output("sinfo", "-ah", "-o", "%t") == ["idle"], "the node is not idle")
         # A job's processes outlive its result for a moment, and hang if the daemons go first.
-        stack.callback(wait_for, lambda: not output("squeue", "-h"), "a job does not end")
+        stack.callback(wait_for, lambda: not output("squeue", "-ah"), "a job does not end")
         yield
 
 
@@ -98,7 +100,9 @@ def main():
         assert sweep("local", "--local").wait() == 0
         with cluster(root):
             first = sweep("cluster")
-            running = wait_for(lambda: output("squeue", "-h", "-t", "R", "-o", "%i"), "no job runs")
+            running = wait_for(
+                lambda: output("squeue", "-ah", "-t", "R", "-o", "%i"), "no job runs"
+            )
             output("scancel", running[0])
             assert first.wait() == 1, "the cancelled cell should be reported"
             assert sweep("cluster").wait() == 0

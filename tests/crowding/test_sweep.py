@@ -52,7 +52,7 @@ def test_a_sweep_ranks_models_names_failures_and_reruns_only_what_is_missing(
 
     shutil.rmtree(next((out / "cells").glob("*reader-seed1*")))
     ran, run_cell = [], sweeping.run_cell
-    monkeypatch.setattr(sweeping, "run_cell", lambda c, *rest: ran.append(c) or run_cell(c, *rest))
+    monkeypatch.setattr(sweeping, "run_cell", lambda c, **kw: ran.append(c) or run_cell(c, **kw))
     assert not bipole.sweep(plan(), out).failed
     assert [(cell.subject, cell.seed) for cell in ran] == [("nets.py:reader", 1)]
     assert (out / "accuracy.csv").read_text() == before

@@ -1,17 +1,16 @@
 """`bipole sweep`: run an experiment over models, seeds and settings."""
 
-import subprocess
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from bipole.devices import DeviceLike, pick_device
-from bipole.errors import UserError, require
+from bipole.errors import UserError
 from bipole.io.results import ResultFolder, read_record
 from bipole.io.tables import read_table
 from bipole.progress import say
@@ -20,6 +19,7 @@ from bipole.tasks.crowding import crowding
 from bipole.tasks.occlusion import occlusion
 from bipole.tasks.plans import Cell, read_plan
 from bipole.tasks.reproduce import reproduce
+from bipole.tasks.slurm import run_on_slurm
 
 TASKS: dict[str, Any] = {"crowding": crowding, "occlusion": occlusion, "reproduce": reproduce}
 UNMERGED = ("responses.csv",)  # Per-trial tables are large, and stay in their cells.
@@ -57,44 +57,10 @@ def _finished(folder: Path) -> list[str] | None:
     return None
 
 
-def _locally(cells: Sequence[Cell], *arguments: Any) -> Iterator[str | None]:
+def _locally(run: Callable[[Cell], str | None], cells: Sequence[Cell]) -> Iterator[str | None]:
     for number, cell in enumerate(cells, 1):
         say(f"Cell {number} of {len(cells)}: {cell.name}")
-        yield run_cell(cell, *arguments)
-
-
-def _on_slurm(
-    cells: Sequence[Cell], out: Path, *arguments: Any, parameters: dict[str, Any]
-) -> Iterator[str | None]:
-    submitit = require("submitit", "cluster")
-    try:
-        executor = submitit.SlurmExecutor(folder=out.parent / "slurm")
-        executor.update_parameters(**{"job_name": "bipole", "time": 240} | parameters)
-        with executor.batch():
-            jobs = [executor.submit(run_cell, cell, out, *arguments) for cell in cells]
-    except (RuntimeError, ValueError) as error:
-        raise UserError(f"Slurm did not take the jobs: {error}") from error
-    try:
-        while not all(job.paths.result_pickle.exists() for job in jobs) and _queued(jobs):
-            time.sleep(2)
-    except KeyboardInterrupt:
-        for job in jobs:
-            job.cancel(check=False)
-        raise
-    for job in jobs:
-        try:
-            if not job.paths.result_pickle.exists():
-                raise RuntimeError("it left no result")
-            yield job.result()
-        except RuntimeError:
-            yield f"Slurm job {job.job_id} was cancelled or killed; see {job.paths.stderr}"
-
-
-def _queued(jobs: Sequence[Any]) -> bool:
-    """Whether Slurm still has any of the jobs. submitit asks `sacct`, which not all sites run."""
-    arrays = {job.job_id.partition("_")[0] for job in jobs}
-    queue = subprocess.run(["squeue", "--me", "-h", "-o", "%F"], capture_output=True, text=True)
-    return queue.returncode != 0 or bool(arrays & set(queue.stdout.split()))
+        yield run(cell)
 
 
 def _merge(cells: Sequence[Cell], out: Path) -> dict[str, pd.DataFrame]:
@@ -125,11 +91,11 @@ def sweep(
     ) as folder:
         cells = folder.root.resolve() / "cells"
         missing = [cell for cell in read.cells if not _finished(cells / cell.name)]
-        arguments = (missing, cells, path.resolve().parent, device)
+        run = partial(run_cell, out=cells, folder=path.resolve().parent, device=device)
         if on_slurm and missing:
-            causes = _on_slurm(*arguments, parameters=read.slurm or {})
+            causes = run_on_slurm(run, missing, cells.parent / "slurm", read.slurm or {})
         else:
-            causes = _locally(*arguments)
+            causes = _locally(run, missing)
         failed = {cell.name: cause for cell, cause in zip(missing, causes, strict=True) if cause}
         tables = _merge(read.cells, cells)
         if "verdicts" in tables:
