@@ -25,8 +25,9 @@ from typing import NamedTuple
 import psutil
 from tqdm import tqdm
 
-from benchmarks import fuzz_pictures
+from benchmarks import fuzz_events, fuzz_pictures
 from bipole.errors import UserError
+from bipole.io.events import Recording
 from bipole.io.flow import read_flow
 from bipole.io.images import read_image
 from bipole.io.video import Clip
@@ -49,6 +50,11 @@ READERS = {
     "stack": Reader(fuzz_pictures.stacks, lambda path: deque(Clip(path), 0)),
     "video": Reader(fuzz_pictures.videos, lambda path: deque(Clip(path), 0)),
     "flow": Reader(fuzz_pictures.flows, read_flow),
+    "event-records": Reader(fuzz_events.records, lambda path: Recording(path).summary),
+    "event-packets": Reader(fuzz_events.packets, lambda path: Recording(path).summary),
+    "event-text": Reader(fuzz_events.texts, lambda path: Recording(path).summary),
+    "event-arrays": Reader(fuzz_events.arrays, lambda path: Recording(path).summary),
+    "event-hdf5": Reader(fuzz_events.hdf5, lambda path: Recording(path).summary),
 }
 
 _WORDS = [b"\0" * 4, b"\xff" * 4, b"\xff\xff\xff\x7f", b"\x7f\xff\xff\xff", b"\0\0\0\x80", b"\1\0"]

@@ -4,15 +4,18 @@ import hdf5plugin
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.io import savemat
 
 from bipole.errors import UserError
 from bipole.event_arrays import pack
-from bipole.io.events import Recording, binary, tabular
+from bipole.io.events import Recording, binary, containers
+from bipole.io.events import text as text_files
 
 _random = np.random.default_rng(0)
 T = np.sort(_random.integers(0, 20_000, 300))
 X, Y, ON = (_random.integers(0, n, 300) for n in (128, 100, 2))
 EVENTS = pack(T, X, Y, ON)
+TYPESET = str.maketrans("_-", "\xa0−")
 EPOCH = 1_700_000_000_000_000
 
 
@@ -54,7 +57,8 @@ def saved(tmp_path):
 @pytest.fixture(params=[7, 1000], ids=["small chunks", "one chunk"])
 def chunked(request, monkeypatch):
     monkeypatch.setattr(binary, "CHUNK", request.param)
-    monkeypatch.setattr(tabular, "CHUNK", request.param * 10)
+    for module in (containers, text_files):
+        monkeypatch.setattr(module, "CHUNK", request.param * 10)
 
 
 def same(source, expected=EVENTS, **options):
@@ -67,6 +71,7 @@ def same(source, expected=EVENTS, **options):
     [
         ("a.aedat", aedat2(), (240, 180)),
         ("a.aedat", aedat2().replace(b"AEChip", b"Remark"), (240, 180)),
+        ("a.aedat", aedat2(chip="eu.seebetter.ini.chips.davis.DVS240"), (240, 180)),
         ("a.aedat", aedat2(chip="ch.unizh.ini.jaer.chip.retina.DVS128"), (128, 128)),
         ("a.aedat", aedat2(chip="DVS128").replace(b"AEChip", b"Remark"), (128, 128)),
         ("a.dat", dat(), (304, 240)),
@@ -78,6 +83,8 @@ def same(source, expected=EVENTS, **options):
         ("a.csv", text("{x},{y},{on},{t}").replace(b"\n", b"\r\n"), (128, 100)),
         ("a.csv", text("{b}, {y}, {x}, {ms}", "\ufeffPolarity, Y, X, Time (ms)\n"), (128, 100)),
         ("a.csv", text("{s:.6f};{x};{y};{on}", "t;x;y;p\n").replace(b".", b","), (128, 100)),
+        ("a.csv", text("{t},{x},{y},{b}\n,,,", "t,x,y,p\n-,-,-,-\n"), (128, 100)),
+        ("a.csv", text("{t:_};{x};{y};{p}").decode().translate(TYPESET).encode(), (128, 100)),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -144,6 +151,59 @@ def test_hdf5_layouts_keep_epoch_time_exact(tmp_path):
         file["CD/events"] = pack(EPOCH + T, X, Y, ON)
     for name in ("dsec.h5", "mvsec.hdf5", "table.h5"):
         assert same(tmp_path / name, pack(EPOCH + T, X, Y, ON))
+
+
+@pytest.mark.usefixtures("chunked")
+def test_numpy_archives(tmp_path):
+    np.savez(tmp_path / "named.npz", x=X, y=Y, t=T, p=ON, frame=np.zeros((4, 9)))
+    np.savez_compressed(tmp_path / "matrix.npz", event_data=np.stack([X, Y, T, ON], 1), label=3)
+    np.savez(tmp_path / "structured.npz", EVENTS)
+    np.savez(tmp_path / "unnamed.npz", T, X, Y, ON)
+    assert all(same(path) for path in tmp_path.iterdir())
+
+
+@pytest.mark.usefixtures("chunked")
+@pytest.mark.parametrize("compressed", [False, True])
+def test_matlab_files(tmp_path, compressed):
+    polarity = {"timeStamp": T.astype("u4"), "x": X.astype("u2"), "y": 1.0 * Y, "polarity": ON > 0}
+    contents = [
+        {"t": T / 1e6, "x": X, "y": Y, "p": ON, "note": "text", "cell": np.array([1, "a"], "O")},
+        {"TD": {"x": X[:, None], "y": Y[:, None], "p": ON[:, None] + 1, "ts": T[:, None]}},
+        {"aedat": {"data": {"polarity": polarity, "special": {"timeStamp": T[:3]}}}},
+        {"recording": np.stack([X, Y, ON, T], 1)},
+        {"events": np.stack([T, X, Y, ON])},
+    ]
+    for content in contents:
+        savemat(tmp_path / "a.mat", content, do_compression=compressed)
+        assert same(tmp_path / "a.mat")
+
+
+@pytest.mark.usefixtures("chunked")
+def test_matlab_7_3_keeps_its_arrays_on_their_sides(tmp_path):
+    struct = {"TD/ts": T[None], "TD/x": X[None], "TD/y": Y[None], "TD/p": ON[:, None]}
+    for content in (struct, {"ev": np.stack([X, Y, ON, T]), "#refs#/a": np.zeros((4, 9))}):
+        with h5py.File(tmp_path / "a.mat", "w", userblock_size=512) as file:
+            file.update({name: 1.0 * array for name, array in content.items()})
+        with (tmp_path / "a.mat").open("r+b") as file:
+            file.write(b"MATLAB 7.3 MAT-file")
+        assert same(tmp_path / "a.mat")
+
+
+def test_a_dataset_that_was_not_written_to_its_end_is_refused(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("events", data=EVENTS, maxshape=[None]).resize([10**12])
+    with pytest.raises(UserError, match="never written"):
+        Recording(tmp_path / "a.h5").read()
+
+
+def test_files_of_other_arrays_say_what_they_hold_and_run_no_pickle(tmp_path):
+    savemat(tmp_path / "a.mat", {"vx": np.zeros((9, 9)), "vy": np.zeros((9, 9))})
+    np.savez(tmp_path / "two.npz", first=EVENTS, second=EVENTS)
+    np.savez(tmp_path / "pickled.npz", events=np.array([{}]))
+    causes = {"a.mat": "but vx, vy", "two.npz": "several", "pickled.npz": "pickle="}
+    for name, cause in causes.items():
+        with pytest.raises(UserError, match=cause):
+            Recording(tmp_path / name).read()
 
 
 @pytest.mark.parametrize("polarity", [ON, ON > 0, 2 * ON - 1])

@@ -62,7 +62,7 @@ def open_aedat2(path: Path, size: Size | None) -> Source:
     header, start = read_header(path, b"#")
     chip = re.search(r"AEChip: *(\S+)", header)
     name = chip[1].rsplit(".", 1)[-1].lower() if chip else ""
-    model = re.search(r"davis\D*(\d{3})", name)
+    model = re.search(r"(?:davis\D*|^dvs(?=240))(\d{3})", name)
     is_dvs128 = name.startswith(("dvs128", "tmpdiff128"))
     size = _DVS128_SIZE if is_dvs128 else _DAVIS_SIZES.get(model[1], size) if model else size
     if not name:
@@ -70,8 +70,8 @@ def open_aedat2(path: Path, size: Size | None) -> Source:
         addresses = next(records(path, start, ">u4", 2), np.zeros((0, 2), int))[:, 0]
         is_dvs128 = bool((addresses < 1 << 16).all() and (addresses & 0x3FF).any())
         size = _DVS128_SIZE if is_dvs128 else size
-    elif not is_dvs128 and "davis" not in name and "sbret" not in name:
-        raise UserError(f"its chip {name!r} is neither a DAVIS nor a DVS128")
+    elif not (is_dvs128 or model or "davis" in name or "sbret" in name):
+        raise UserError(f"its chip {name!r} is not a DAVIS, a DVS240 or a DVS128")
 
     def raw() -> Iterator[Events]:
         for rows in records(path, start, ">u4", 2):

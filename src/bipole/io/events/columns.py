@@ -1,4 +1,4 @@
-"""Events held as a table: which column is which, and in what unit time runs."""
+"""Events held as a table: which column is which."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -10,18 +10,17 @@ from numpy.typing import NDArray
 
 from bipole.errors import UserError, unknown
 from bipole.event_arrays import EVENT, LARGEST_SIDE, Events, Size, pack
+from bipole.io.events.time_units import MICROSECONDS, SPELLINGS, find_unit, to_microseconds
 
 CHUNK = 1 << 17
 """Events per chunk, for the formats that leave the choice to us."""
 
-_MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 _HEADINGS = {
-    "t": r"(t|ts|time|timestamp)s?(?:[\W_]+(?P<unit>s|ms|us|µs|ns)\W*)?",
+    "t": rf"(t|ts|time|time[ _]?stamp)s?(?:[\W_]+(?:in )?(?P<unit>{'|'.join(SPELLINGS)})\W*)?",
     "x": r"xs?|x[\W_].*",
     "y": r"ys?|y[\W_].*",
     "p": r"ps?|pol|polarity|polarities|on",
 }
-_EPOCH_NS = 1e17
 _USUAL_ORDERS = ("txyp", "xytp", "xypt", "tpxy")
 
 Table = Sequence[NDArray[Any]]
@@ -43,8 +42,8 @@ class Layout:
     columns: str | None = None
 
     def __post_init__(self) -> None:
-        if self.time_unit is not None and self.time_unit not in _MICROSECONDS:
-            raise unknown("time unit", self.time_unit, _MICROSECONDS)
+        if self.time_unit is not None and self.time_unit not in MICROSECONDS:
+            raise unknown("time unit", self.time_unit, MICROSECONDS)
         if self.columns is not None and find_columns(self.columns.split(",")) is None:
             raise UserError(f"--columns must name t, x, y and p once each, not {self.columns!r}")
 
@@ -58,34 +57,44 @@ def find_columns(headings: Sequence[str]) -> list[int] | None:
     return [at[0] for at in found] if all(len(at) == 1 for at in found) else None
 
 
+def stated_unit(heading: str) -> str | None:
+    """The unit in a heading such as ``t_ms`` or ``Time (seconds)``."""
+    match = re.fullmatch(_HEADINGS["t"], heading.strip().lower())
+    return SPELLINGS.get(match["unit"]) if match else None
+
+
 def from_tables(
-    tables: Iterable[Table], headings: Sequence[str], layout: Layout, typed: bool = True
+    tables: Iterable[Table], headings: Sequence[str], layout: Layout, origin: float = 0
 ) -> Iterator[Events]:
     """Events from chunks of a table. What is not stated is read from the first chunk.
 
-    In a ``typed`` table with named columns, integer time is in microseconds by convention, unless
-    it is so large that it can only be nanoseconds since 1970.
+    ``origin`` is added to the times, in their own unit.
     """
-    unit = None
     order = find_columns(layout.columns.split(",") if layout.columns else headings)
-    if order and not layout.columns:
-        stated = re.fullmatch(_HEADINGS["t"], headings[order[0]].strip().lower())
-        unit = stated["unit"] if stated else None
-    unit = layout.time_unit or unit
-    before = 0
+    heading = headings[order[0]] if order and order[0] < len(headings) else ""
+    unit = layout.time_unit or stated_unit(heading)
+    before, from_one = 0, False
     for table in tables:
         if len(table[0]) == 0:
             continue
         if len(table) < max(4, max(order or [0]) + 1):
             raise UserError(f"it has only {len(table)} columns")
+        if order and (clock := table[order[0]]).dtype.kind in "mM":
+            table, unit = list(table), "us"
+            table[order[0]] = _ticks(clock)
         for at in order or range(4):
             _check_numbers(table[at], len(table[0]), before)
         order = order or _guess_order(table)
         t, x, y, p = (table[at] for at in order)
+        if origin:
+            t = t.astype(np.float64 if t.dtype.kind == "f" else np.int64) + origin
+        # MATLAB code often counts from 1, with 1 for OFF and 2 for ON.
+        from_one = from_one if before else (p.max(), p.min()) == (2, 1)
+        events = pack(np.zeros(len(t), np.int8), x, y, p - 1 if from_one else p)
+        unit = unit or find_unit(t, events)
+        events["t"] = to_microseconds(t, unit)
         before += len(t)
-        conventional = typed and headings and t.dtype.kind in "ui" and t[0] < _EPOCH_NS
-        unit = unit or ("us" if conventional else _guess_unit(t))
-        yield pack(_to_microseconds(t, unit.replace("µ", "u")), x, y, p)
+        yield events
 
 
 def as_events(table: Any, layout: Layout = Layout()) -> Events:
@@ -98,22 +107,32 @@ def as_events(table: Any, layout: Layout = Layout()) -> Events:
         return np.empty(0, EVENT)
     if not names and table.ndim != 2:
         raise UserError(f"events need named columns or the shape (N, 4), not {table.shape}")
-    columns = [np.atleast_1d(table[name]) for name in names] if names else list(table.T)
+    columns = [np.ravel(table[name]) for name in names] if names else list(table.T)
     headings = [str(name) for name in names]
     return next(from_tables([columns], headings, layout), np.empty(0, EVENT))
 
 
-def is_value(text: str) -> bool:
-    """Whether a cell of text holds a number or a truth value."""
-    return bool(re.fullmatch(r"(?ai)[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?|true|false", text))
+def _ticks(clock: NDArray[Any]) -> NDArray[Any]:
+    """Microseconds from NumPy's dates or durations, which carry their own unit."""
+    if np.isnat(clock).any():
+        raise UserError("an event lacks its time")
+    return clock.astype(f"{clock.dtype.kind}8[us]").astype(np.int64)
+
+
+def _is_number(cell: Any) -> bool:
+    try:
+        float(cell)
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def _check_numbers(column: NDArray[Any], length: int, before: int) -> None:
     if column.shape != (length,):
         raise UserError("t, x, y and p must be columns of one length")
     if column.dtype.kind not in "buif":
-        row = next((n for n, cell in enumerate(column) if not is_value(str(cell).strip())), 0)
-        raise UserError(f"event {before + row + 1} holds {column[row]!r:.40}, not a number")
+        row = next((n for n, cell in enumerate(column) if not _is_number(cell)), 0)
+        raise UserError(f"event {before + row + 1} holds {column[row]!r:.40}, not a plain number")
     if column.dtype.kind == "f" and not (finite := np.isfinite(column)).all():
         raise UserError(f"event {before + finite.argmin() + 1} lacks a value; is it truncated?")
 
@@ -135,35 +154,3 @@ def _guess_order(table: Table) -> list[int]:
     if len(fitting) != 1:
         raise UserError("the order of its columns is unclear; give it, as in --columns t,x,y,p")
     return fitting[0]
-
-
-def _guess_unit(t: NDArray[Any]) -> str:
-    """The unit in which the event rate and the timestamps' precision are a camera's."""
-    values = t.astype(float)
-    gaps = np.diff(values)
-    rate = len(t) / max(gaps[(gaps > 0) & (gaps < 2**31)].sum(), 1e-9)
-    if (values % 1 == 0).all():
-        if values[0] >= _EPOCH_NS:
-            return "ns"
-        too_fast = len(t) > 1000 and rate > 100
-        too_slow = rate < 2e-3 and (len(t) > 1000 or (values % 1000 == 0).all())
-        if not (too_fast or too_slow):
-            return "us"
-    else:
-        finer_than_milliseconds = abs(values * 1e3 - (values * 1e3).round()).max() > 1e-2
-        if rate > (100 if finer_than_milliseconds else 10_000) or 1e9 < values[0] < 4e9:
-            return "s"
-    raise UserError("the unit of its timestamps is unclear; give --time-unit s, ms, us or ns")
-
-
-def _to_microseconds(t: NDArray[Any], unit: str) -> NDArray[np.int64]:
-    scale, largest = _MICROSECONDS[unit], max(abs(float(t.min())), abs(float(t.max())))
-    if largest * max(scale, 1) >= 2**62:
-        raise UserError(f"a timestamp of {largest:g} {unit} is out of range")
-    if t.dtype.kind != "f":
-        return (
-            (t.astype(np.int64) + 500) // 1000 if unit == "ns" else t.astype(np.int64) * int(scale)
-        )
-    if float(np.spacing(t.dtype.type(largest))) * scale > 1000:
-        raise UserError(f"{t.dtype} cannot tell apart times near {largest:g} {unit}; use int64")
-    return (t.astype(np.float64) * scale).round().astype(np.int64)

@@ -1,5 +1,6 @@
 """Event flow as an HDF5 file and as a colour video."""
 
+import io
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
@@ -22,9 +23,31 @@ _FRAME = round(1e6 / DEFAULT_RATE)
 _BACKGROUND = 96
 
 
+class _PatientFile(io.FileIO):
+    """Hides failed writes from HDF5, which would print tracebacks and then crash at exit."""
+
+    failure: BaseException | None = None
+
+    def write(self, data: Any) -> int:
+        rest = whole = memoryview(data).cast("B")
+        try:
+            while rest:
+                rest = rest[super().write(rest) :]
+        except (OSError, KeyboardInterrupt) as error:
+            self.failure = error
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            super().truncate(size)
+        except OSError as error:
+            self.failure = error
+        return size or 0
+
+
 def write_flow(path: Path, chunks: Iterable[tuple[Events, NDArray[Any]]], summary: Summary) -> None:
     """Datasets t, x, y, p, u and v, with one row per event."""
-    with require("h5py", "events").File(path, "w") as file:
+    with _PatientFile(path, "w+") as target, require("h5py", "events").File(target, "w") as file:
         file.attrs.update(width=summary.size[0], height=summary.size[1], t="us", u="px/s", v="px/s")
         datasets = [file.create_dataset(n, (summary.count,), kind) for n, kind in _DATASETS.items()]
         start = 0
@@ -33,6 +56,10 @@ def write_flow(path: Path, chunks: Iterable[tuple[Events, NDArray[Any]]], summar
             for dataset, column in zip(datasets, columns, strict=True):
                 dataset[start : start + len(events)] = column
             start += len(events)
+            if target.failure:
+                break
+    if target.failure:
+        raise target.failure
 
 
 def write_video(path: Path, flow_file: Path) -> None:

@@ -1,6 +1,5 @@
-"""The formats that faery decodes: AEDAT 4, Prophesee EVT2 and EVT3, and Event Stream."""
+"""The formats that faery decodes: AEDAT 4 and Event Stream."""
 
-import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,11 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from bipole.errors import UserError, require
-from bipole.event_arrays import LARGEST_SIDE, Events, pack
-from bipole.io.events.binary import check_whole, read_header
+from bipole.event_arrays import Events, pack
 from bipole.io.events.columns import CHUNK, Source
 
-_UNSTATED = (LARGEST_SIDE, LARGEST_SIDE)
 _SHORTEST_PACKET = 12
 _FIELDS = ("t", "x", "y", "on")
 
@@ -68,19 +65,13 @@ def _joined(packets: list[Events]) -> Events:
 
 
 def open_packed(path: Path, kind: str) -> Source:
-    """``kind`` is faery's name for the format: ``aedat``, ``evt`` or ``es``."""
+    """``kind`` is faery's name for the format: ``aedat`` or ``es``."""
     faery = require("faery", "events")
     if kind == "aedat":
         with _as_user_errors():
             _check_aedat4(path)
-    if kind == "evt":
-        header, start = read_header(path, b"%")
-        version = re.search(r"(?im)^% (?:evt |format EVT)(\d)", header)
-        if not version:
-            raise UserError("its header does not say whether it is EVT2 or EVT3")
-        check_whole(path, start, 4 if version[1] == "2" else 2)
     with _as_user_errors():
-        stream = faery.events_stream_from_file(path, dimensions_fallback=_UNSTATED, file_type=kind)
+        stream = faery.events_stream_from_file(path, file_type=kind)
         size = tuple(stream.dimensions())
 
     def packets() -> Iterator[Events]:
@@ -99,4 +90,4 @@ def open_packed(path: Path, kind: str) -> Source:
         if held:
             yield _joined(held)
 
-    return Source(chunks, None if size == _UNSTATED else size)
+    return Source(chunks, size)

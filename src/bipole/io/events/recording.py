@@ -13,8 +13,10 @@ from bipole.errors import UnavailableError, UserError
 from bipole.event_arrays import EVENT, MOST_DISORDER, Events, Size, check_inside, check_sensor
 from bipole.io.events.binary import open_aedat2, open_dat, open_nmnist, read_header
 from bipole.io.events.columns import CHUNK, Layout, Source, as_events
+from bipole.io.events.containers import open_hdf5, open_matlab, open_npy, open_npz
 from bipole.io.events.packed import open_packed
-from bipole.io.events.tabular import open_hdf5, open_npy, open_text
+from bipole.io.events.prophesee import open_raw
+from bipole.io.events.text import open_text
 from bipole.io.paths import existing_file
 
 EventsLike = Any
@@ -79,7 +81,7 @@ class Recording:
 
     def read(self) -> Events:
         """All events in one array."""
-        return np.concatenate([np.empty(0, EVENT), *self])
+        return _joined(self)
 
     @cached_property
     def summary(self) -> Summary:
@@ -106,8 +108,9 @@ class Recording:
             raise UserError(
                 f"{self.path} is neither a known event format nor UTF-8 text"
             ) from error
-        except (ValueError, OSError, EOFError, KeyError, RuntimeError, TypeError) as error:
-            raise UserError(f"{self.path or 'the array'} cannot be read: {error}") from error
+        except Exception as error:  # The libraries for these formats raise errors of every kind.
+            cause = " ".join(str(error).split()) or type(error).__name__
+            raise UserError(f"{self.path or 'the array'} cannot be read: {cause}") from error
 
 
 def _open(path: Path, size: Size | None, layout: Layout) -> Source:
@@ -123,13 +126,17 @@ def _open(path: Path, size: Size | None, layout: Layout) -> Source:
         return open_aedat2(path, size) if version == "2.0" else open_packed(path, "aedat")
     if start.startswith(b"Event Stream"):
         return open_packed(path, "es")
-    if start.startswith(b"\x89HDF"):
+    if start.startswith((b"\x89HDF", b"MATLAB 7.3")):
         return open_hdf5(path, layout)
     if start.startswith(b"\x93NUMPY"):
         return open_npy(path, layout)
+    if start.startswith(b"PK\x03\x04"):
+        return open_npz(path, layout)
+    if start.startswith(b"MATLAB 5.0"):
+        return open_matlab(path, layout)
     if start.startswith(b"%") and path.suffix.lower() not in (".txt", ".csv"):
         is_dat = "data file" in read_header(path, b"%")[0].lower() or path.suffix.lower() == ".dat"
-        return open_dat(path) if is_dat else open_packed(path, "evt")
+        return open_dat(path) if is_dat else open_raw(path)
     return open_text(path, layout)
 
 
@@ -140,13 +147,20 @@ def _held(table: Any, layout: Layout) -> Source:
     return Source(lambda: (events[at : at + CHUNK] for at in range(0, len(events), CHUNK)))
 
 
+def _joined(chunks: Iterable[Events]) -> Events:
+    """Copied as plain bytes, which is several times as fast as field by field."""
+    plain = np.dtype((np.void, EVENT.itemsize))
+    return np.concatenate([np.empty(0, plain), *(c.view(plain) for c in chunks)]).view(EVENT)
+
+
 def _unwrapped(chunks: Iterable[Events]) -> Iterator[Events]:
     """Undo the wrapping of a 32-bit counter, also for stragglers from before the wrap."""
     previous, turns = None, 0
     for events in filter(len, chunks):
-        jumps = np.diff(events["t"], prepend=events["t"][0] if previous is None else previous)
-        previous = events["t"][-1]
-        if turns or abs(jumps).max() > _COUNTER // 2:
+        t = events["t"]
+        before, previous = int(t[0]) if previous is None else previous, int(t[-1])
+        if turns or max(int(t.max()), before) - min(int(t.min()), before) > _COUNTER // 2:
+            jumps = np.diff(t, prepend=before)
             wraps = (jumps < -_COUNTER // 2) & (jumps > -_COUNTER)
             stragglers = (jumps > _COUNTER - MOST_DISORDER) & (jumps < _COUNTER)
             counted = turns + np.cumsum(wraps) - np.cumsum(stragglers)
@@ -160,17 +174,18 @@ def _in_order(chunks: Iterable[Events]) -> Iterator[Events]:
     held: list[Events] = []
     latest = np.iinfo(np.int64).min
     for events in chunks:
-        newest = np.maximum(np.maximum.accumulate(events["t"]), latest)
-        late, latest = newest - events["t"], newest[-1]
-        if late.max() > MOST_DISORDER:
-            raise UserError(
-                f"its time jumps back by {late.max() / 1e6:g} s; it is damaged, or holds several "
-                "recordings"
-            )
+        t = events["t"]
         held.append(events)
-        if late.any():
-            joined = np.concatenate(held)
+        if t[0] < latest or (t[1:] < t[:-1]).any():
+            late = (np.maximum(np.maximum.accumulate(t), latest) - t).max()
+            if late > MOST_DISORDER:
+                raise UserError(
+                    f"its time jumps back by {late / 1e6:g} s; it is damaged, or holds several "
+                    "recordings"
+                )
+            joined = _joined(held)
             held = [joined[np.argsort(joined["t"], kind="stable")]]
+        latest = held[-1]["t"][-1]
         while held and (ready := np.searchsorted(held[0]["t"], latest - MOST_DISORDER)):
             yield held[0][:ready]
             held = ([held[0][ready:]] if ready < len(held[0]) else []) + held[1:]

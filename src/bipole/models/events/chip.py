@@ -7,6 +7,7 @@ feedback amplifies through coincidence neurons; there is no division, so the poo
 """
 
 from collections.abc import Iterable
+from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -131,7 +132,9 @@ class ChipCircuit(nn.Module):
 
     def export(self, path: str | Path, sensor: Size, dt: float = 1e-4) -> None:
         """Write `to_nir`'s graph to a ``.nir`` file."""
-        require("nir", "spiking").write(Path(path), self.to_nir(sensor, dt))
+        content = BytesIO()  # HDF5 itself would crash on a full disk.
+        require("nir", "spiking").write(content, self.to_nir(sensor, dt))
+        Path(path).write_bytes(content.getvalue())
 
     def _into(self, target: str) -> list[tuple[str, Tensor]]:
         named = ((name.split(":"), weight) for name, weight in self.named_buffers())
