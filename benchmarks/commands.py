@@ -22,15 +22,15 @@ from PIL import Image
 
 import bipole
 from benchmarks import contours, crowding, event_scenes, flow, occlusion, texture
-from bipole.experiments.crowding.design import Design
-from bipole.experiments.crowding.observer import Observer, Subject
-from bipole.experiments.crowding.occlusion import paper_stimuli
 from bipole.io.images import list_images, read_image, to_grey, write_png
-from bipole.networks.zoo import load_module
+from bipole.paradigms.crowding.design import Design
+from bipole.paradigms.crowding.observer import Observer, Subject
+from bipole.paradigms.crowding.occlusion import paper_stimuli
 from bipole.stimuli.crowding.occluders import occluders
 from bipole.stimuli.crowding.sets import built_in
 from bipole.stimuli.crowds import crowd
 from bipole.stimuli.scenes import dead_leaves, pan, wandering
+from bipole.subjects.networks.zoo import load_module
 from bipole.tasks.pictures import save_stimuli
 
 PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"

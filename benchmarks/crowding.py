@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import nn
 
-from bipole.experiments.crowding.design import Design
-from bipole.experiments.crowding.observer import Observer, Subject
-from bipole.networks.tuning import has_bfloat16
-from bipole.networks.zoo import load_module
+from bipole.paradigms.crowding.design import Design
+from bipole.paradigms.crowding.observer import Observer, Subject
 from bipole.stimuli.crowding.sets import built_in
+from bipole.subjects.networks.tuning import has_bfloat16
+from bipole.subjects.networks.zoo import load_module
 
 
 def plain_batch(device):

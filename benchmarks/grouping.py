@@ -8,10 +8,10 @@ import torch
 from torchvision.transforms import functional
 
 import bipole
-from bipole.experiments.crowding.uncrowding import LAYER
 from bipole.io.images import list_images, read_image
 from bipole.models.grouping import Grouping
-from bipole.networks.zoo import load_module
+from bipole.papers.uncrowding import LAYER
+from bipole.subjects.networks.zoo import load_module
 
 CASES = {
     "20 random closed shapes": {

@@ -9,8 +9,8 @@ import sys
 
 import pandas as pd
 
-from bipole.experiments.effects import Settings, experiments
-from bipole.experiments.motion import skew
+from bipole.papers.experiment import Settings, experiments
+from bipole.papers.motion import skew
 
 SEEDS = range(101, 106)
 ON_VIDEO = ("aperture", "windmill", "motion-lesions", "curveball", "hysteresis", "plaid")

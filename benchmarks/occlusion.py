@@ -6,12 +6,12 @@ import time
 import numpy as np
 import torch
 
-from bipole.experiments.crowding.design import Design
-from bipole.experiments.crowding.observer import Observer, Subject
-from bipole.experiments.crowding.occlusion import frozen_images, occlude, paper_stimuli
-from bipole.networks.tuning import has_bfloat16
-from bipole.networks.zoo import load_module
+from bipole.paradigms.crowding.design import Design
+from bipole.paradigms.crowding.observer import Observer, Subject
+from bipole.paradigms.crowding.occlusion import frozen_images, occlude, paper_stimuli
 from bipole.stimuli.crowding.display import Stream
+from bipole.subjects.networks.tuning import has_bfloat16
+from bipole.subjects.networks.zoo import load_module
 
 
 @torch.no_grad()

@@ -11,8 +11,10 @@ ROOT = Path(bipole.__file__).parent
 LEVELS = [
     {"errors", "devices", "progress", "event_arrays", "compiling", "forks", "__version__"},
     {"circuit"},
-    {"models", "networks", "measure", "stimuli", "io"},
-    {"experiments"},
+    {"models", "measure", "stimuli", "io", "data"},
+    {"subjects"},
+    {"paradigms"},
+    {"papers"},
     {"report"},
     {"tasks"},
     {"cli"},
@@ -37,6 +39,7 @@ def test_imports_point_one_way():
             assert package != "matplotlib" or own == "report", f"{path} draws"
             if package == "bipole" and rest and rest[0] != own:
                 assert LEVEL[rest[0]] < max(LEVEL[own], 1), f"{path} imports {rest[0]}"
+                assert (own, rest[0]) != ("paradigms", "models"), f"{path} knows a model"
 
 
 def test_no_module_hides_a_function():

@@ -7,8 +7,8 @@ import torch
 from toy_networks import Reader, Swayed, convnet
 
 import bipole
-from bipole.experiments.crowding import training
 from bipole.io import cache
+from bipole.paradigms.crowding import training
 
 TOYS = Path(__file__).with_name("toy_networks.py")
 

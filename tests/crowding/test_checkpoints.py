@@ -20,11 +20,11 @@ from torch import nn
 from toy_networks import convnet
 
 from bipole import UserError
-from bipole.networks import zoo
-from bipole.networks.network import Network
-from bipole.networks.scaling import IMAGENET_SD, UNSCALED, input_sd
-from bipole.networks.weights import Weights
-from bipole.networks.zoo import load_module
+from bipole.subjects.networks import zoo
+from bipole.subjects.networks.network import Network
+from bipole.subjects.networks.scaling import IMAGENET_SD, UNSCALED, input_sd
+from bipole.subjects.networks.weights import Weights
+from bipole.subjects.networks.zoo import load_module
 
 TOYS = Path(__file__).with_name("toy_networks.py")
 

@@ -6,7 +6,7 @@ import torch
 from PIL import Image, ImageDraw
 
 from bipole import UserError
-from bipole.experiments.crowding.human import human_pairs
+from bipole.paradigms.crowding.human import human_pairs
 from bipole.stimuli.crowding.flankers import trim
 from bipole.stimuli.crowding.geometry import Geometry
 from bipole.tasks.crowding_inputs import read_configurations, read_human
@@ -107,7 +107,8 @@ def test_every_offset_is_saved_as_a_picture(file, tmp_path):
 
 
 def test_names_of_experiments_and_displays_may_differ_in_case(file):
-    people = file("name,threshold,experiment\nROW,100,First\nplus,400,first.\n1_square,NA,", "human.csv")
+    text = "name,threshold,experiment\nROW,100,First\nplus,400,first.\n1_square,NA,"
+    people = file(text, "human.csv")
     own = read_human(people, read_configurations(file(CLEAN))).query("group == 'yours'")
     assert own[["experiment", "config"]].values.tolist() == [["First", "row"], ["First", "plus"]]
 

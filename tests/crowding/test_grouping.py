@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from bipole import UserError
-from bipole.experiments.crowding.uncrowding import turned_neighbours
 from bipole.models.grouping import Grouping, GroupingParameters
 from bipole.models.morphology import dilate, enclosed
+from bipole.papers.uncrowding import turned_neighbours
 from bipole.stimuli.crowding.display import Display, smallest_canvas
 from bipole.stimuli.crowding.geometry import Geometry
 from bipole.stimuli.crowding.sets import VERNIER, named, row

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional
 
-from bipole.networks.incremental import Variations, is_sparse
-from bipole.networks.network import Network
+from bipole.subjects.networks.incremental import Variations, is_sparse
+from bipole.subjects.networks.network import Network
 
 
 def variations(seed, patch=3):

@@ -6,12 +6,12 @@ from toy_networks import Reader, convnet
 
 import bipole
 from benchmarks.occlusion import plain_scores
-from bipole.experiments.crowding.design import Design
-from bipole.experiments.crowding.observer import Observer, Subject
-from bipole.experiments.crowding.occlusion import occlude, paper_stimuli
 from bipole.io.cache import Checkpoints
-from bipole.networks.zoo import load_module
+from bipole.paradigms.crowding.design import Design
+from bipole.paradigms.crowding.observer import Observer, Subject
+from bipole.paradigms.crowding.occlusion import occlude, paper_stimuli
 from bipole.stimuli.crowding.sets import row
+from bipole.subjects.networks.zoo import load_module
 
 TOYS = Path(__file__).with_name("toy_networks.py")
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from bipole import UserError
-from bipole.experiments.crowding.human import human_pairs, published
+from bipole.paradigms.crowding.human import human_pairs, published
 from bipole.stimuli.crowding.display import Display, Stream, smallest_canvas
 from bipole.stimuli.crowding.flankers import Configuration, Grid
 from bipole.stimuli.crowding.geometry import Geometry
@@ -44,17 +44,11 @@ def test_the_tables_are_the_published_ones(data):
     assert [(c.name, str(c.flankers or "")) for c in built_in("paper")] == list(
         zip(paper["name"], paper["flankers"], strict=True)
     )
-    human = pd.read_csv(reference / "human_thresholds.csv")
+    human = pd.concat(pd.read_csv(reference / f"human_thresholds{n}.csv") for n in ("", "_more"))
     assert sorted(human["threshold_arcsec"]) == sorted(published()["threshold"])
     ours = published().assign(flankers=[str(c.flankers) for c in named(*published()["config"])])
-    assert (
-        len(
-            ours.merge(
-                human, left_on=["flankers", "threshold"], right_on=["flankers", "threshold_arcsec"]
-            )
-        )
-        == 14
-    )
+    human = human.rename(columns={"threshold_arcsec": "threshold"})
+    assert len(ours.merge(human, on=["flankers", "threshold"])) == 29
 
 
 @given(st.floats(0.1, 4), st.integers(0, 99))

@@ -7,9 +7,9 @@ import torch
 from benchmarks.plain_circuit import on_engine
 from bipole.circuit import Area, Circuit, Projection, Spiking
 from bipole.errors import UserError
-from bipole.experiments.effects import Settings
-from bipole.experiments.events import ambiguity, neuromorphic, spiking_aperture, windmill
 from bipole.models.events.chip import ChipCircuit
+from bipole.papers.events import ambiguity, neuromorphic, spiking_aperture, windmill
+from bipole.papers.experiment import Settings
 
 IMAGE = 4 * torch.rand(1, 1, 16, 16, generator=torch.manual_seed(0))
 

@@ -1,7 +1,7 @@
 import pytest
 
-from bipole.experiments.effects import Settings
-from bipole.experiments.form import column, kapadia, texture
+from bipole.papers.experiment import Settings
+from bipole.papers.form import column, kapadia, texture
 
 
 @pytest.mark.parametrize("module", [column, kapadia, texture])

@@ -4,7 +4,7 @@ import pytest
 
 import bipole
 from bipole.errors import UnavailableError, require
-from bipole.experiments.effects import Effect, Experiment, Outcome, Plot
+from bipole.papers.experiment import Effect, Experiment, Outcome, Plot
 
 
 @pytest.fixture

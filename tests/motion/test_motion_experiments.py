@@ -2,11 +2,11 @@ import pytest
 import torch
 
 from bipole.errors import UserError
-from bipole.experiments.effects import Settings, experiments
-from bipole.experiments.motion import skew
-from bipole.experiments.motion.exposure import rest
 from bipole.io.images import write_png
 from bipole.models.motion import MotionModel
+from bipole.papers.experiment import Settings, experiments
+from bipole.papers.motion import skew
+from bipole.papers.motion.exposure import rest
 from bipole.stimuli import moving, scenes
 
 NAMES = """aperture windmill motion-lesions curveball hysteresis chopsticks barberpole plaid

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from bipole.experiments.crowding.contrasts import contrasts
-from bipole.experiments.crowding.design import Design
-from bipole.experiments.crowding.study import Tables
+from bipole.paradigms.crowding.contrasts import contrasts
+from bipole.paradigms.crowding.design import Design
+from bipole.paradigms.crowding.study import Tables
 from bipole.report import crowding_plots as plots
 from bipole.report.charts import colour, literal, panels
 from bipole.report.page import Block, Folded, Picture, Section, chart, render

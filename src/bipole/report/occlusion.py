@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bipole.experiments.crowding.occlusion import CUT, SUM
+from bipole.paradigms.crowding.occlusion import CUT, SUM
 from bipole.report.page import Folded, Section, render
 
 VIEWS = {

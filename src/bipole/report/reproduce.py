@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from bipole.experiments.effects import Experiment, Outcome
+from bipole.papers.experiment import Experiment, Outcome
 from bipole.report.charts import figure_of
 from bipole.report.page import Block, Section, chart, film, render, still
 

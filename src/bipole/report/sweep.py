@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from bipole.experiments.crowding.occlusion import SUM
-from bipole.experiments.effects import Plot
+from bipole.papers.experiment import Plot
+from bipole.paradigms.crowding.occlusion import SUM
 from bipole.report.charts import figure_of
 from bipole.report.page import Section, chart, render
 from bipole.report.verdicts import headline, pair_scores

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from bipole import __version__
-from bipole.experiments.crowding.design import Design
-from bipole.experiments.crowding.study import SELECTION_TRIALS, Tables
+from bipole.paradigms.crowding.design import Design
+from bipole.paradigms.crowding.study import SELECTION_TRIALS, Tables
 
 CROWDING = {
     "present": "is crowded",

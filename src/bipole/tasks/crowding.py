@@ -10,14 +10,14 @@ import torch
 from torch import nn
 
 from bipole.devices import DeviceLike
-from bipole.experiments.crowding.human import PAIR_RATIO, human_pairs
-from bipole.experiments.crowding.study import Tables, by_vernier, study
 from bipole.io.results import optional_folder
-from bipole.networks.network import Network
+from bipole.paradigms.crowding.human import PAIR_RATIO, human_pairs
+from bipole.paradigms.crowding.study import Tables, by_vernier, study
 from bipole.report.crowding import FIGURES, figures, page
 from bipole.report.verdicts import sentences
 from bipole.stimuli.crowding.display import smallest_canvas
 from bipole.stimuli.crowding.flankers import Configuration
+from bipole.subjects.networks.network import Network
 from bipole.tasks.crowding_inputs import (
     Configs,
     Models,

@@ -14,18 +14,18 @@ from torch import nn
 
 from bipole.devices import DeviceLike, pick_device
 from bipole.errors import UserError, look_up, unknown
-from bipole.experiments.crowding.design import Design
-from bipole.experiments.crowding.human import COLUMNS, published
-from bipole.experiments.crowding.observer import Subject
 from bipole.io.images import SUFFIXES, read_image, to_grey
 from bipole.io.tables import keyword, read_rows
 from bipole.models.grouping import Grouping
-from bipole.networks.weights import Weights
-from bipole.networks.zoo import load_module
+from bipole.paradigms.crowding.design import Design
+from bipole.paradigms.crowding.human import COLUMNS, published
+from bipole.paradigms.crowding.observer import Subject
 from bipole.stimuli.crowding.flankers import Configuration, Grid
 from bipole.stimuli.crowding.geometry import Geometry
 from bipole.stimuli.crowding.sets import LARGE_VERNIER, SETS, VERNIER, built_in, complete
 from bipole.stimuli.crowding.shapes import Shape
+from bipole.subjects.networks.weights import Weights
+from bipole.subjects.networks.zoo import load_module
 
 Model = str | nn.Module
 Models = Model | Sequence[Model] | Mapping[str, Model]

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from bipole.errors import UserError, unknown
-from bipole.experiments.effects import experiments
-from bipole.networks.network import Network
-from bipole.networks.zoo import NAMED
+from bipole.papers.experiment import experiments
 from bipole.stimuli.crowding.display import smallest_canvas
 from bipole.stimuli.crowding.flankers import Grid
 from bipole.stimuli.crowding.geometry import Geometry
 from bipole.stimuli.crowding.sets import SETS, built_in
+from bipole.subjects.networks.network import Network
+from bipole.subjects.networks.zoo import NAMED
 from bipole.tasks.crowding_inputs import load_subjects, read_configurations
 
 FORMS = {

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from bipole.devices import DeviceLike
 from bipole.errors import UserError
-from bipole.experiments.crowding.occlusion import occlusion_study, paper_stimuli
 from bipole.io.results import optional_folder
+from bipole.paradigms.crowding.occlusion import occlusion_study, paper_stimuli
 from bipole.report.occlusion import page, summary
 from bipole.tasks.crowding_inputs import (
     Configs,

@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from bipole.experiments.crowding.study import by_vernier
 from bipole.io.images import write_png
 from bipole.io.results import ResultFolder
+from bipole.paradigms.crowding.study import by_vernier
 from bipole.stimuli.crowding.display import Display, smallest_canvas
 from bipole.tasks.crowding_inputs import Configs, make_design, read_configurations
 

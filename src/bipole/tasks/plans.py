@@ -14,10 +14,10 @@ from typing import Any
 
 from bipole import __version__
 from bipole.errors import UserError, unknown
-from bipole.experiments.effects import experiments
 from bipole.io.images import list_images
 from bipole.io.results import digest
 from bipole.io.tables import keyword, read_text
+from bipole.papers.experiment import experiments
 from bipole.stimuli.crowding.flankers import Grid
 from bipole.tasks.crowding_inputs import GROUPING, SETTINGS, make_design, read_configurations
 

@@ -8,8 +8,8 @@ import pandas as pd
 
 from bipole.devices import DeviceLike, pick_device
 from bipole.errors import UnavailableError, UserError, look_up
-from bipole.experiments.effects import Experiment, Outcome, Settings, experiments
 from bipole.io.results import optional_folder
+from bipole.papers.experiment import Experiment, Outcome, Settings, experiments
 from bipole.progress import progress
 from bipole.report.reproduce import page, summary
 

@@ -1,1 +1,0 @@
-"""Experiments: stimuli + model + measure -> table."""

@@ -1,0 +1,127 @@
+"""A bar among collinear flankers and random texture (Kapadia et al. 1995)."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import torch
+
+from bipole.models.contours import PRESETS, ContourModel
+from bipole.models.features import ORIENTATIONS
+from bipole.papers.experiment import Effect, Experiment, Outcome, Plot, Settings
+from bipole.stimuli.bars import flanked_bar
+
+# Where bars lie on the recorded cell's axis, and whether texture fills the rest.
+_DISPLAYS = {
+    "bar": ([0], False),
+    "flanker alone": ([1], False),
+    "2 flankers": (range(-1, 2), False),
+    "6 flankers": (range(-3, 4), False),
+    "texture": ([0], True),
+    "texture, 2 flankers": (range(-1, 2), True),
+    "texture, 4 flankers": (range(-2, 3), True),
+    "texture, 8 flankers": (range(-4, 5), True),
+    "gap, both sides": ([-2, -1, 1, 2], False),
+    "gap, one side": ([1, 2, 3, 4], False),
+}
+
+
+def run(settings: Settings) -> Outcome:
+    strong = PRESETS["bars"]
+    weak = replace(strong, v1=strong.v1._replace(feedback_gain=strong.v1.feedback_gain / 2))
+    models = {
+        "strong feedback": ContourModel(strong),
+        "weak feedback": ContourModel(weak),
+        "no feedback": ContourModel(strong, "feedback"),
+        "no pool": ContourModel(strong, ["feedback", "V1:pool"]),
+    }
+    random = np.random.default_rng(settings.seed)
+    channels = random.permutation(ORIENTATIONS)[: ORIENTATIONS if settings.full else 3]
+    rows = []
+    for channel in channels:
+        angle = channel * 180 / ORIENTATIONS
+        textures = random.integers(2**32, size=8 if settings.full else 3)
+        shown = [
+            (name, flanked_bar(angle, list(places), np.random.default_rng(seed) if busy else None))
+            for name, (places, busy) in _DISPLAYS.items()
+            for seed in (textures if busy else textures[:1])
+        ]
+        images = torch.cat([image for _, image in shown]).to(settings.device)
+        for label, model in models.items():
+            with torch.no_grad():
+                state = model.to(settings.device).settle(images)
+            v1, v2 = (_at_centre(state[area][:, channel]) for area in ("V1", "V2"))
+            rows += [
+                (angle, label, name, v1[i], 100 * (v1[i] / v1[0] - 1), v2[i])
+                for i, (name, _) in enumerate(shown)
+            ]
+    columns = ["orientation", "model", "display", "v1", "change_in_percent", "v2"]
+    table = pd.DataFrame(rows, columns=columns)
+    driven = table[(table["model"] != "no pool") & ~table["display"].str.contains("gap|alone|^bar")]
+    plot = Plot(
+        "V1's response, relative to the lone bar",
+        "display",
+        "change_in_percent",
+        hue="model",
+        kind="bar",
+        reference=0,
+        table=driven,
+    )
+    pictures = {name: image[0, 0].numpy() for name, image in shown}
+    return Outcome(table, _effects(table), [plot], pictures)
+
+
+def _at_centre(sheet: torch.Tensor) -> list[float]:
+    return sheet[:, sheet.shape[1] // 2, sheet.shape[2] // 2].tolist()
+
+
+def _effects(table: pd.DataFrame) -> list[Effect]:
+    """Each must hold at every orientation."""
+    change, v2 = (
+        table.pivot_table(value, "orientation", ["model", "display"])
+        for value in ("change_in_percent", "v2")
+    )
+    strong, weak, none, unpooled = (
+        change[name] for name in ("strong feedback", "weak feedback", "no feedback", "no pool")
+    )
+
+    def raised(effect: str, display: str) -> Effect:
+        return Effect(
+            effect,
+            "strong > weak feedback > +5%; at most 0% with none",
+            ", ".join(f"{model[display].mean():+.0f}%" for model in (strong, weak, none)),
+            bool(((strong > weak) & (weak > 5) & (none <= 0))[display].all()),
+        )
+
+    both, one = (v2["strong feedback", f"gap, {side}"] for side in ("both sides", "one side"))
+    return [
+        Effect(
+            "a flanker alone gives nothing",
+            "under 1% of the bar's response",
+            f"{100 + strong['flanker alone'].max():.2f}%",
+            bool((strong["flanker alone"] < -99).all()),
+        ),
+        raised("two collinear flankers raise the response", "2 flankers"),
+        raised("six collinear flankers raise the response", "6 flankers"),
+        Effect(
+            "random texture lowers the response",
+            "below -5%; within 1% once the pool is cut",
+            f"{strong['texture'].mean():+.0f}%; {unpooled['texture'].mean():+.1f}%",
+            bool(((strong["texture"] < -5) & (unpooled["texture"].abs() < 1)).all()),
+        ),
+        raised("eight flankers in texture lift it above the lone bar", "texture, 8 flankers"),
+        Effect(
+            "V2 completes a gap, but only between two inducers",
+            "with inducers on one side, under 1% of the response",
+            f"{both.mean():.3f} between, {one.mean():.3f} beyond",
+            bool(((both > 0.01) & (one < 0.01 * both)).all()),
+        ),
+    ]
+
+
+EXPERIMENT = Experiment(
+    "kapadia",
+    "Schmid, Jarvers & Neumann 2023, Fig. 6",
+    "Bipole feedback raises a bar that continues a contour, and the pool lowers one in clutter.",
+    run,
+)

@@ -1,0 +1,64 @@
+"""What the motion experiments share."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bipole.io.wheel import colour_flow, with_legend
+from bipole.models.motion import Motion, MotionModel, Preset
+from bipole.papers.experiment import Settings
+from bipole.stimuli.moving import noisy
+
+
+def turns(settings: Settings) -> list[float]:
+    """The angles by which a display is turned: evenly spaced, from one that the seed picks."""
+    count = 7 if settings.full else 3
+    start = int(np.random.default_rng(settings.seed).integers(360))
+    return [round(start + 360 * n / count) % 360 for n in range(count)]
+
+
+def with_noise(films: Iterable[Tensor], settings: Settings) -> Tensor:
+    """A batch of the films, each with its own sensor noise."""
+    return torch.stack([noisy(film, 1000 * settings.seed + n) for n, film in enumerate(films)])
+
+
+def model(settings: Settings, preset: Preset, lesions: Sequence[str] = ()) -> MotionModel:
+    """The motion model on the chosen device."""
+    return MotionModel(preset, lesions).to(settings.device)
+
+
+def watch(
+    films: Tensor, settings: Settings, preset: Preset, lesions: Sequence[str] = ()
+) -> Iterable[Motion]:
+    """The model's response to each pair of frames of a batch of films."""
+    return model(settings, preset, lesions).motions(films.to(settings.device))
+
+
+def flows(films: Tensor, settings: Settings, preset: Preset, lesions: Sequence[str] = ()) -> Tensor:
+    """The flow `(B, T - 1, 2, H, W)` of a batch of films."""
+    return model(settings, preset, lesions)(films.to(settings.device)).cpu()
+
+
+def on_lines(films: Tensor) -> Tensor:
+    """Where the bright lines are, in each frame that has a flow."""
+    return (films[..., :-1, :, :, :] > 0.7).float()
+
+
+def mean_over(values: Tensor, weight: Tensor) -> Tensor:
+    """The weighted mean over the last two axes."""
+    return (values * weight).sum((-2, -1)) / weight.sum((-2, -1)).clamp(min=1e-9)
+
+
+def animation(film: Tensor, flow: Tensor, scale: float = 3.0) -> np.ndarray:
+    """A film of lines beside its flow, enlarged, with the wheel."""
+    grey = (255 * film[:-1]).byte().permute(0, 2, 3, 1).expand(-1, -1, -1, 3).numpy()
+    pair = np.concatenate([grey, colour_flow(flow * on_lines(film), scale)], 2)
+    return np.stack([with_legend(frame, scale) for frame in pair.repeat(3, 1).repeat(3, 2)])
+
+
+def span(values: Iterable[float], form: str = ".0f") -> str:
+    """The range of some measurements, as text."""
+    values = list(map(float, values))
+    return " to ".join(dict.fromkeys(f"{end:z{form}}" for end in (min(values), max(values))))

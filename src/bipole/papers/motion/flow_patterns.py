@@ -1,0 +1,74 @@
+"""Section 5.1.2: MSTd tells large patterns of flow apart."""
+
+import pandas as pd
+import torch
+
+from bipole.models.motion import Preset
+from bipole.models.motion.readouts import flow_patterns
+from bipole.models.motion.tuning import PATTERNS
+from bipole.papers.experiment import Effect, Experiment, Outcome, Plot, Settings
+from bipole.papers.motion import common
+from bipole.stimuli import moving
+
+SIZE, FRAMES = 96, 7
+SHOWN = list(PATTERNS)[::2]
+COHERENCES = (0.0, 0.15, 0.3, 0.5, 1.0)
+
+
+def run(settings: Settings, preset: Preset = "layers") -> Outcome:
+    """The answer is the most active of MSTd's eight patterns, so chance is 1 in 8."""
+    shown = SHOWN * (12 if settings.full else 3)
+    rows = []
+    for coherence in COHERENCES:
+        films = torch.stack(
+            [
+                moving.spiral_dots(SIZE, FRAMES, PATTERNS[name], coherence, 100 * settings.seed + n)
+                for n, name in enumerate(shown)
+            ]
+        ).to(settings.device)
+        for cut in [[], ["MSTd:MT"]] if coherence == 0.5 else [[]]:
+            *_, state = common.model(settings, preset, cut).watch(films.unbind(1))
+            assert state.motion
+            answers = [list(PATTERNS)[n] for n in flow_patterns(state).argmax(1)]
+            field = torch.view_as_complex(state.motion.flow.cpu().permute(0, 2, 3, 1).contiguous())
+            x, y = moving.axes(SIZE)
+            pitches = torch.tensor([PATTERNS[name] for name in shown]).deg2rad()[:, None, None]
+            along = (field * (x + 1j * y).sgn() * torch.exp(1j * pitches)).real.mean((1, 2))
+            for name, answer, signal in zip(shown, answers, along.tolist(), strict=True):
+                rows.append((not cut, coherence, name, answer, answer == name, signal))
+    columns = ["feedback", "coherence", "pattern", "answer", "correct", "MT_along_pattern"]
+    table = pd.DataFrame(rows, columns=columns)
+    intact = table[table["feedback"]]
+    accuracy = intact.groupby("coherence")["correct"].mean()
+    signal = table[table["coherence"] == 0.5].groupby("feedback")["MT_along_pattern"].mean()
+    effects = [
+        Effect(
+            "expansion, contraction and both rotations are told apart in noise",
+            "over 90% right when half of the dots are noise",
+            f"{accuracy[0.5]:.0%}",
+            accuracy[0.5] > 0.9,
+        ),
+        Effect(
+            "MSTd's feedback draws MT towards the pattern",
+            "more motion along the pattern than without MSTd:MT",
+            f"{signal[True]:.2f} against {signal[False]:.2f} px/frame",
+            signal[True] > signal[False],
+            fitted=False,
+        ),
+        Effect(
+            "control: pure noise gives no pattern away",
+            "under 50% right",
+            f"{accuracy[0.0]:.0%}",
+            accuracy[0.0] < 0.5,
+        ),
+    ]
+    plot = Plot("Accuracy", "coherence", "correct", "pattern", reference=1 / 8, table=intact)
+    return Outcome(table, effects, [plot], films={"Expansion": films[0, :, 0].cpu().numpy()})
+
+
+EXPERIMENT = Experiment(
+    "flow-patterns",
+    "Schmid, Jarvers & Neumann 2023, section 5.1.2",
+    "MSTd's templates recognise expansion, contraction and rotation among randomly jumping dots.",
+    run,
+)

@@ -1,0 +1,1 @@
+"""Experiments on behaviour, which any model of the right kind can take."""

@@ -1,0 +1,168 @@
+"""Training decoders on a stream of fresh images, with one network pass for all of them."""
+
+import copy
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from bipole.io.cache import Cache, Checkpoints
+from bipole.measure.decoders import Decoder
+from bipole.paradigms.crowding.design import Protocol
+from bipole.progress import progress
+from bipole.stimuli.crowding.display import Display
+from bipole.subjects.networks.network import Network
+from bipole.subjects.networks.probing import Layer
+
+WINDOW = 640  # Images over which the loss is averaged.
+LEARNT = 0.03  # A loss that leaves nothing to learn.
+PATIENCE = 4  # Windows without a gain of GAIN, after which training stops.
+GAIN = 0.01
+AVERAGING = 0.01  # The weight of each step in the average that is kept; it evens out Adam's noise.
+BYTES_PER_WEIGHT = 20  # The weight, its gradient, Adam's two moments, and room to work.
+
+
+@dataclass
+class Readout:
+    """The decoders of one layer for some repeats, and how far their training has come.
+
+    Each batch is new when its loss is taken, so `losses` are validation losses.
+    """
+
+    layer: Layer
+    repeats: tuple[int, ...]
+    protocol: Protocol
+    key: str
+    seen: int = 0
+    losses: list[float] = field(default_factory=list)
+    decoder: Decoder = field(init=False, repr=False)
+
+    @property
+    def size(self) -> int:
+        """The bytes needed to train."""
+        inputs = self.protocol.decoder.inputs(self.layer.positions, self.layer.channels)
+        return BYTES_PER_WEIGHT * inputs * self.protocol.hidden * len(self.repeats)
+
+    @property
+    def done(self) -> bool:
+        """Whether training is over."""
+        return self.seen >= self.protocol.images or (self.protocol.stops_early and self.converged)
+
+    @property
+    def converged(self) -> bool:
+        """Whether the decoders have learnt, or stopped improving."""
+        if not self.losses:
+            return False
+        before, recent = self.losses[:-PATIENCE], self.losses[-PATIENCE:]
+        # Decoders idle at chance before they find the vernier, and that is not a plateau.
+        waiting = min(recent) > 0.67 and self.seen < self.protocol.images // 2
+        stalled = bool(before) and min(recent) > min(before) - GAIN and not waiting
+        return stalled or recent[-1] < LEARNT
+
+    def start(self, display: Display, saved: dict[str, Any] | None = None) -> None:
+        """Make the decoders, afresh or as they were saved."""
+        layer, protocol = self.layer, self.protocol
+        name = zlib.crc32(layer.name.encode())
+        seeds = [
+            np.random.default_rng([display.seed, name, r]).integers(2**62) for r in self.repeats
+        ]
+        self.decoder = protocol.decoder(
+            layer.positions, layer.channels, protocol.hidden, [int(seed) for seed in seeds]
+        ).to(display.device)
+        self._loss = torch.zeros((), device=display.device)
+        if saved:
+            self.seen, self.losses = saved["seen"], saved["losses"]
+            self.decoder.load_state_dict(saved["decoder"])
+        if not self.done:
+            self._learner = copy.deepcopy(self.decoder) if protocol.stops_early else self.decoder
+            self._optimiser = torch.optim.Adam(
+                self._learner.parameters(), protocol.learning_rate, fused=True
+            )
+            if saved:
+                self._learner.load_state_dict(saved["learner"])
+                self._optimiser.load_state_dict(saved["optimiser"])
+                self._loss += saved["loss"]
+        self.decoder.train(not self.done)
+
+    def learn(self, features: Tensor, right: Tensor) -> Tensor:
+        """Take one step, and return its loss."""
+        with torch.enable_grad():
+            margins = self._learner(features)
+            losses = functional.softplus(torch.where(right[:, None], -margins, margins)).mean(0)
+            losses.sum().backward()
+        self._optimiser.step()
+        self._optimiser.zero_grad()
+        if self._learner is not self.decoder:
+            rate = max(AVERAGING, 6 / (6 + self.seen / len(right)))  # Forget the start quickly.
+            for kept, new in zip(
+                self.decoder.parameters(), self._learner.parameters(), strict=True
+            ):
+                kept.data.lerp_(new.data, rate)
+            for kept_buffer, buffer in zip(
+                self.decoder.buffers(), self._learner.buffers(), strict=True
+            ):
+                kept_buffer.copy_(buffer)
+        loss = losses.detach().mean()
+        self._loss += loss * len(right) / WINDOW
+        self.seen += len(right)
+        if self.seen % WINDOW == 0:
+            self.losses.append(float(self._loss))
+            self._loss.zero_()
+        return loss
+
+    def save(self, cache: Cache) -> None:
+        """Store the decoders, and while they are still learning, what resuming needs."""
+        entry = {"seen": self.seen, "losses": self.losses, "decoder": self.decoder.state_dict()}
+        if not self.done:
+            entry["learner"] = self._learner.state_dict()
+            entry |= {"optimiser": self._optimiser.state_dict(), "loss": float(self._loss)}
+        cache.save(self.key, entry)
+
+    def finish(self, cache: Cache) -> None:
+        """Free what only training needs, and store the result."""
+        del self._learner, self._optimiser
+        self.decoder.eval()
+        self.save(cache)
+
+
+def train(
+    network: Network, display: Display, group: Sequence[Readout], cache: Cache, label: str
+) -> None:
+    """Bring every read-out to the end of its training, from wherever the cache has it.
+
+    Image i is the same for all of them, so a read-out ends up the same whatever its company and
+    however often the run was interrupted. The network runs only as deep as a learner needs.
+    """
+    for readout in group:
+        readout.start(display, cache.load(readout.key))
+    protocol, checkpoints = group[0].protocol, Checkpoints()
+    learning = [readout for readout in group if not readout.done]
+    with progress(label=label, total=protocol.images, unit="image") as bar:
+        while learning:
+            start = min(readout.seen for readout in learning)
+            due = [readout for readout in learning if readout.seen == start]
+            _step(network, due, *display.training(start, protocol.batch))
+            bar.update(min(start + protocol.batch, protocol.images) - bar.n)
+            for readout in due:
+                if readout.done:
+                    readout.finish(cache)
+            learning = [readout for readout in learning if not readout.done]
+            checkpoints.offer(partial(_save, learning, cache))
+
+
+def _step(network: Network, due: Sequence[Readout], images: Tensor, right: Tensor) -> None:
+    def learn(name: str, features: Tensor) -> list[Tensor]:
+        return [readout.learn(features, right) for readout in due if readout.layer.name == name]
+
+    network.read(images, {readout.layer.name for readout in due}, learn)
+
+
+def _save(readouts: Sequence[Readout], cache: Cache) -> None:
+    for readout in readouts:
+        readout.save(cache)

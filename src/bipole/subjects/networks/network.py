@@ -1,0 +1,162 @@
+"""A frozen network as the experiments see it: images in, features of chosen layers out."""
+
+import copy
+import hashlib
+import zlib
+from collections.abc import Callable, Collection, Sequence
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from bipole.errors import UserError, unknown
+from bipole.subjects.networks.incremental import Variations, is_sparse
+from bipole.subjects.networks.inputs import Size, find_input, noise
+from bipole.subjects.networks.memory import draws_at_random, needs_whole_passes
+from bipole.subjects.networks.probing import default_layers, find_layers
+from bipole.subjects.networks.scaling import input_sd
+from bipole.subjects.networks.taps import TORCHSCRIPT, has_torchscript, tap
+from bipole.subjects.networks.tuning import has_bfloat16, tune
+
+T = TypeVar("T")
+
+
+class Network:
+    """`module`, probed on a canvas of about `canvas`, behind an optional `front` end.
+
+    Images have strokes of 1 on a background of 0, and are divided by `sd`, which defaults to that
+    of the network's training set. The background is then that set's mean colour, as it nearly was
+    under the paper's z-scoring. A network's own random draws follow `seed` and the images.
+    """
+
+    def __init__(
+        self,
+        module: nn.Module,
+        canvas: Size,
+        layers: Sequence[str] = (),
+        *,
+        front: nn.Module | None = None,
+        exact_canvas: bool = False,
+        sd: Sequence[float] | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.module, self.front = module, front
+        self.channels, self.canvas = find_input(module, canvas, exact_canvas)
+        sample = noise(2, self.channels, self.canvas)
+        usual = input_sd(module, sample)
+        self.sd = tuple(sd or usual)[: self.channels]
+        self.seed, self.noisy = seed, draws_at_random(module, sample)
+        self.available = find_layers(module, self.channels, self.canvas)
+        for name in layers:
+            if name not in self.available and has_torchscript(module):
+                raise UserError(f"{TORCHSCRIPT}, so there is no layer {name}; give the original")
+            if name not in self.available:
+                raise unknown("layer", name, self.available)
+        names = layers or default_layers(module, self.available)
+        self.layers = {name: layer for name, layer in self.available.items() if name in names}
+        self.whole = needs_whole_passes(module, sample, list(self.layers))
+        self.dtype = torch.float32
+        self._cast: Callable[[Tensor], Tensor] = lambda images: images
+        self._scaling = torch.tensor(self.sd)[:, None, None]
+
+    def prepare(self, sample: Tensor, precision: str = "auto") -> str:
+        """Move to the device of `sample`, tune on those images, and return a fingerprint.
+
+        The fingerprint covers the weights, the modules' settings, the precision and what the
+        network makes of `sample`, so that an edit to its code shows too.
+        """
+        digest = hashlib.sha256()
+        for part in filter(None, (self.front, self.module)):
+            _describe(part, digest.update)
+        self.module = _moved(self.module, sample.device)
+        self.front = self.front and _moved(self.front, sample.device)
+        self._scaling = self._scaling.to(sample.device)
+        summary = self.read(sample, self.layers, _summarise)
+        for name, values in summary.items():
+            if not all(map(torch.isfinite, values)):
+                raise UserError(f"layer {name} gives NaN or infinity on the stimuli")
+        self.signatures = {name: [f"{v:.3g}" for v in values] for name, values in summary.items()}
+        bfloat16 = precision == "bfloat16" or (precision == "auto" and has_bfloat16(sample.device))
+        self.module, self._cast = tune(
+            self.module, self._input(sample), self.layers, bfloat16, self.whole
+        )
+        self.dtype = self._cast(sample).dtype
+        digest.update(f"{self.dtype} {self._scaling.tolist()}".encode())
+        return digest.hexdigest()
+
+    def read(
+        self,
+        images: Tensor,
+        layers: Collection[str],
+        read: Callable[[str, Tensor], T],
+        similar: bool = False,
+    ) -> dict[str, T]:
+        """Call `read` with each layer's (batch, positions, channels) features, in one pass.
+
+        `similar` says that the images differ from the first in few places, which saves work.
+        """
+        seed = zlib.crc32(images.cpu().numpy().tobytes(), self.seed) if self.noisy else 0
+        images = self._cast(self._input(images))
+        return tap(
+            self.module,
+            Variations.of(images) if similar else images,
+            lambda name, activity: read(name, self.available[name].features(activity)),
+            layers,
+            whole=self.whole,
+            seed=seed,
+        )
+
+    def gains_from_similar(self, image: Tensor) -> bool:
+        """Whether `similar` gives this network's ordinary results, and pays, around `image`.
+
+        It pays in float32 on a CPU, if it lasts through nearly all of the layers' activity. A
+        front end is left out, because a recurrent circuit spreads a change over the whole image.
+        """
+        if not image.is_cpu or self.dtype != torch.float32 or self.front or self.noisy:
+            return False
+        images = image.repeat(3, 1, 1, 1)
+        images[1, :, 4:8, 4:8] = images[2, :, -8:-4, -8:-4] = 1
+        expected = self.read(images, self.layers, lambda _, features: features.clone())
+
+        def compare(name: str, features: Tensor) -> tuple[bool, bool]:
+            sparse, wanted = is_sparse(features, 3), expected[name]
+            return sparse, bool((features - wanted).norm() <= 1e-4 * wanted.norm())
+
+        try:
+            found = self.read(images, self.layers, compare, similar=True)
+        except Exception:  # Whatever way the model breaks in, the ordinary pass still works.
+            return False
+        sizes = {name: features.numel() for name, features in expected.items()}
+        saved = sum(sizes[name] for name, (sparse, _) in found.items() if sparse)
+        return all(agrees for _, agrees in found.values()) and saved >= 0.9 * sum(sizes.values())
+
+    @torch.no_grad()
+    def _input(self, images: Tensor) -> Tensor:
+        return (self.front(images) if self.front else images) / self._scaling
+
+
+def _moved(module: nn.Module, device: torch.device) -> nn.Module:
+    """`module`, or off the CPU a copy that takes along the tensors kept as plain attributes."""
+    if device.type == "cpu":
+        return module
+    module = copy.deepcopy(module)
+    for part in module.modules():
+        own = vars(part)
+        own.update({name: v.to(device) for name, v in own.items() if isinstance(v, Tensor)})
+    return module.to(device)
+
+
+def _describe(module: nn.Module, update: Callable[[bytes], None]) -> None:
+    for name, part in module.named_modules():
+        plain = {k: v for k, v in vars(part).items() if isinstance(v, int | float | str)}
+        update(f"{name} {type(part).__name__} {part.extra_repr()} {plain}".encode())
+    for tensor in (*module.parameters(), *module.buffers()):
+        update(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy().tobytes())
+
+
+def _summarise(_: str, features: Tensor) -> list[Tensor]:
+    """The mean, the spread, and two sums that depend on each image's and each value's place."""
+    values = features.cpu().double().flatten(1)  # Not every device has float64.
+    ramp = torch.arange(values.shape[1]).double()
+    varying = values - values.mean(0)
+    return [values.mean(), values.std(), (varying @ ramp.sin()).norm(), varying[0].norm()]
