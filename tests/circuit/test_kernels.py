@@ -5,7 +5,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from bipole.circuit import Bipole, FeatureKernel, bipole_lobes, circular_gaussian, convolve, gabor
+from bipole.circuit import (
+    Bipole,
+    FeatureKernel,
+    FilterBank,
+    bipole_lobes,
+    circular_gaussian,
+    convolve,
+    gabor,
+)
 from bipole.errors import UserError
 
 MODES = {"mirror": "mirror", "nearest": "nearest", "wrap": "wrap", "zero": "constant"}
@@ -59,3 +67,15 @@ def test_feature_blur_wraps_around():
     sheet = torch.eye(8)[0].view(1, 8, 1, 1)
     blurred = FeatureKernel(circular_gaussian(8, 1))(sheet).flatten()
     assert blurred[1] == pytest.approx(blurred[7]) == pytest.approx(blurred[0] * np.exp(-0.5))
+
+
+@given(st.integers(0, 7), st.floats(0, 6.3), st.floats(0.1, 1), st.sampled_from([None, 4.0]))
+def test_complex_cells_give_a_gratings_amplitude_at_any_phase(channel, phase, amplitude, length):
+    down, right = np.mgrid[:31, :31]
+    across = -down * np.cos(channel * np.pi / 8) - right * np.sin(channel * np.pi / 8)
+    grating = torch.tensor(0.5 + amplitude * np.sin(2 * np.pi * across / 6 + phase)).float()
+    planes = torch.stack([torch.ones(31, 31), grating])[None]
+    blank, seen = FilterBank(6, 3, length=length)(planes)[0, :, 15, 15].view(2, 8)
+    assert blank.max() < 1e-5
+    assert seen.argmax() == channel
+    assert seen[channel] == pytest.approx(amplitude, rel=1e-3)

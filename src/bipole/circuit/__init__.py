@@ -7,6 +7,7 @@ from bipole.circuit.convolution import convolve, resize, shrink
 from bipole.circuit.kernels import (
     Bipole,
     FeatureKernel,
+    FilterBank,
     Kernel,
     Pool,
     Shrink,
@@ -26,6 +27,7 @@ __all__ = [
     "Circuit",
     "Column",
     "FeatureKernel",
+    "FilterBank",
     "Kernel",
     "Operator",
     "Pool",

@@ -64,6 +64,47 @@ class Pool(nn.Module):
         return self.space(x.mean(1, keepdim=True))
 
 
+class FilterBank(nn.Module):
+    """Oriented cells of one size: pairs of even and odd `gabor` fields.
+
+    Each of the ``C`` planes of a sheet gives ``orientations`` channels in a row. `even` and `odd`
+    are the simple cells, which are signed. Calling the bank gives the complex cells, whose response
+    to a grating is its amplitude at any phase.
+    """
+
+    def __init__(
+        self,
+        wavelength: float,
+        sigma: float,
+        orientations: int = 8,
+        *,
+        length: float | None = None,
+        span: float = 180.0,
+        border: Border = "mirror",
+    ) -> None:
+        super().__init__()
+        self.phases = nn.ModuleList(
+            Kernel(field[:, None], border)
+            for odd in (False, True)
+            for field in [gabor(orientations, wavelength, sigma, odd=odd, span=span, length=length)]
+        )
+
+    def even(self, x: Tensor) -> Tensor:
+        """The cells that prefer lines."""
+        return self._each_plane(0, x)
+
+    def odd(self, x: Tensor) -> Tensor:
+        """The cells that prefer edges."""
+        return self._each_plane(1, x)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return blockwise(lambda a, b: (a * a + b * b + 1e-12).sqrt(), self.even(x), self.odd(x))
+
+    def _each_plane(self, phase: int, x: Tensor) -> Tensor:
+        responses = self.phases[phase](x.flatten(0, 1)[:, None])
+        return responses.unflatten(0, x.shape[:2]).flatten(1, 2)
+
+
 class Shrink(nn.Module):
     """Moves activity to the coarser grid of a higher area."""
 
@@ -127,11 +168,21 @@ def oriented_gaussian(
 
 
 def gabor(
-    orientations: int, wavelength: float, sigma: float, *, odd: bool = False, span: float = 180.0
+    orientations: int,
+    wavelength: float,
+    sigma: float,
+    *,
+    odd: bool = False,
+    span: float = 180.0,
+    length: float | None = None,
 ) -> Tensor:
-    """Even or odd Gabor fields, blind to uniform light; a grating of amplitude 1 gives 1."""
-    along, across = oriented_grid(orientations, 3 * sigma, span)
-    envelope = torch.exp(-0.5 * (along**2 + across**2) / sigma**2)
+    """Even or odd Gabor fields, blind to uniform light; a grating of amplitude 1 gives 1.
+
+    The envelope has the SD ``sigma``, or along the stripes the SD ``length`` if that is given.
+    """
+    length = length or sigma
+    along, across = oriented_grid(orientations, 3 * max(sigma, length), span)
+    envelope = torch.exp(-0.5 * ((along / length) ** 2 + (across / sigma) ** 2))
     envelope = envelope / envelope.sum((1, 2), keepdim=True)
     carrier = (torch.sin if odd else torch.cos)(2 * math.pi * across / wavelength)
     field = envelope * (carrier - (envelope * carrier).sum((1, 2), keepdim=True))
