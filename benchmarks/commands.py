@@ -24,13 +24,14 @@ import bipole
 from benchmarks import contours, crowding, event_scenes, flow, occlusion, texture
 from bipole.io.images import list_images, read_image, to_grey, write_png
 from bipole.paradigms.crowding.design import Design
-from bipole.paradigms.crowding.observer import Observer, Subject
+from bipole.paradigms.crowding.observer import Observer
 from bipole.paradigms.crowding.occlusion import paper_stimuli
 from bipole.stimuli.crowding.occluders import occluders
 from bipole.stimuli.crowding.sets import built_in
 from bipole.stimuli.crowds import crowd
 from bipole.stimuli.scenes import dead_leaves, pan, wandering
-from bipole.subjects.networks.zoo import load_module
+from bipole.subjects.names import load_module
+from bipole.subjects.protocols import FeatureSubject
 from bipole.tasks.pictures import save_stimuli
 
 PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
@@ -136,7 +137,7 @@ def crowding_case(scale):
 
 def occlusion_case(scale):
     stride, displays = 3 if scale == 1 else 1, paper_stimuli()
-    subject = Subject("resnet50", load_module("resnet50"))
+    subject = FeatureSubject("resnet50", load_module("resnet50"))
     observer = Observer(subject, displays, Design(images=160))
     kinds = [kind for c in displays for kind in occluders(observer.display, c, 6, stride).values()]
     places, sample = sum(map(len, kinds)), kinds[0].corners[:24]

@@ -8,10 +8,11 @@ import torch
 from torch import nn
 
 from bipole.paradigms.crowding.design import Design
-from bipole.paradigms.crowding.observer import Observer, Subject
+from bipole.paradigms.crowding.observer import Observer
 from bipole.stimuli.crowding.sets import built_in
+from bipole.subjects.names import load_module
 from bipole.subjects.networks.tuning import has_bfloat16
-from bipole.subjects.networks.zoo import load_module
+from bipole.subjects.protocols import FeatureSubject
 
 
 def plain_batch(device):
@@ -78,4 +79,4 @@ if __name__ == "__main__":
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
     run = speed if arguments.part == "speed" else rounding
-    run(Subject("resnet50", load_module("resnet50")), arguments.device)
+    run(FeatureSubject("resnet50", load_module("resnet50")), arguments.device)

@@ -10,8 +10,7 @@ from torchvision.transforms import functional
 import bipole
 from bipole.io.images import list_images, read_image
 from bipole.models.grouping import Grouping
-from bipole.papers.uncrowding import LAYER
-from bipole.subjects.networks.zoo import load_module
+from bipole.subjects.names import load_module
 
 CASES = {
     "20 random closed shapes": {
@@ -24,6 +23,7 @@ CASES = {
     "jitter 1": {"jitter": 1},
     "noise 0.2": {"noise": 0.2},
 }
+LAYER = "layer2.3"
 
 
 def generalisation(cases, **settings):

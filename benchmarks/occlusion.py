@@ -7,11 +7,12 @@ import numpy as np
 import torch
 
 from bipole.paradigms.crowding.design import Design
-from bipole.paradigms.crowding.observer import Observer, Subject
+from bipole.paradigms.crowding.observer import Observer
 from bipole.paradigms.crowding.occlusion import frozen_images, occlude, paper_stimuli
 from bipole.stimuli.crowding.display import Stream
+from bipole.subjects.names import load_module
 from bipole.subjects.networks.tuning import has_bfloat16
-from bipole.subjects.networks.zoo import load_module
+from bipole.subjects.protocols import FeatureSubject
 
 
 @torch.no_grad()
@@ -53,7 +54,7 @@ def plain_scores(subject, observer, configuration, corners, patch=6, share_layer
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", nargs="?", default="resnet50")
-    subject = Subject("model", load_module(parser.parse_args().model))
+    subject = FeatureSubject("model", load_module(parser.parse_args().model))
     squares = paper_stimuli()[2]
     rates = {}
     for precision in ("auto", "float32")[: 1 + has_bfloat16(torch.device("cpu"))]:

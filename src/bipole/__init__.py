@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from bipole.errors import UserError
 
 if TYPE_CHECKING:
+    from bipole.tasks.battery import battery
     from bipole.tasks.contours import contours
     from bipole.tasks.crowding import crowding
     from bipole.tasks.events import events
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 __all__ = [
     "UserError",
+    "battery",
     "contours",
     "crowding",
     "events",

@@ -5,9 +5,6 @@ from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from importlib import import_module
 from types import ModuleType
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 class UserError(ValueError):
@@ -16,6 +13,12 @@ class UserError(ValueError):
 
 class UnavailableError(UserError):
     """Something that this machine lacks, such as an extra or a network's weights."""
+
+
+def one_line(error: Exception) -> str:
+    """An error's message on one line, after its type unless it is a `UserError`."""
+    kind = "" if isinstance(error, UserError) else f"{type(error).__name__}: "
+    return " ".join(f"{kind}{error}".split())
 
 
 def require(module: str, extra: str) -> ModuleType:
@@ -28,7 +31,7 @@ def require(module: str, extra: str) -> ModuleType:
         ) from error
 
 
-def look_up(kind: str, choice: str | T, known: Mapping[str, T]) -> T:
+def look_up[T](kind: str, choice: str | T, known: Mapping[str, T]) -> T:
     """What a name stands for. Anything but a name stands for itself."""
     if isinstance(choice, str) and choice not in known:
         raise unknown(kind, choice, known)

@@ -20,11 +20,11 @@ from torch import nn
 from toy_networks import convnet
 
 from bipole import UserError
+from bipole.subjects.names import load_module
 from bipole.subjects.networks import zoo
 from bipole.subjects.networks.network import Network
 from bipole.subjects.networks.scaling import IMAGENET_SD, UNSCALED, input_sd
-from bipole.subjects.networks.weights import Weights
-from bipole.subjects.networks.zoo import load_module
+from bipole.subjects.networks.weights import Weights, download_weights
 
 TOYS = Path(__file__).with_name("toy_networks.py")
 
@@ -88,12 +88,13 @@ def test_a_mismatched_checkpoint_lists_its_keys(tmp_path):
         load_module(f"{TOYS}:convnet", Weights(tmp_path / "w.pt"))
 
 
-def test_a_checkpoint_cannot_run_code(tmp_path):
+@pytest.mark.parametrize("zipped", [True, False])
+def test_a_checkpoint_cannot_run_code(tmp_path, zipped):
     class Payload:
         def __reduce__(self):
             return Path.touch, (tmp_path / "ran",)
 
-    torch.save({"state_dict": Payload()}, tmp_path / "w.pt")
+    torch.save({"state_dict": Payload()}, tmp_path / "w.pt", _use_new_zipfile_serialization=zipped)
     with pytest.raises(UserError, match="more than weights"):
         load_module(convnet(), Weights(tmp_path / "w.pt"))
     assert not (tmp_path / "ran").exists()
@@ -170,12 +171,16 @@ def test_the_run_says_which_of_two_sets_it_takes(tmp_path, capsys, flat):
 def test_a_read_only_or_damaged_download_cache_is_passed_over(served, monkeypatch):
     folder, address = served
     name = publish(filled(2).state_dict(), folder, ".pth")
-    monkeypatch.setitem(zoo.NAMED, "toy", zoo.Named(f"{TOYS}:convnet", "", f"{address}/{name}"))
-    load_module("toy")
+
+    def fetched():
+        download_weights(module := convnet(), f"{address}/{name}")
+        return module[0].weight.eq(2).all()
+
+    assert fetched()
     (folder / "torch/hub/checkpoints" / name).write_bytes(b"x")
-    assert load_module("toy")[0].weight.eq(2).all()
+    assert fetched()
     monkeypatch.setenv("TORCH_HOME", str(folder / name))  # A file, under which nothing can be made.
-    assert load_module("toy")[0].weight.eq(2).all()
+    assert fetched()
 
 
 def test_the_same_weights_are_the_same_network_in_every_form(tmp_path):

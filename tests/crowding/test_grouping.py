@@ -9,10 +9,15 @@ from scipy import ndimage
 from bipole import UserError
 from bipole.models.grouping import Grouping, GroupingParameters
 from bipole.models.morphology import dilate, enclosed
-from bipole.papers.uncrowding import turned_neighbours
 from bipole.stimuli.crowding.display import Display, smallest_canvas
+from bipole.stimuli.crowding.flankers import Configuration, Grid
 from bipole.stimuli.crowding.geometry import Geometry
 from bipole.stimuli.crowding.sets import VERNIER, named, row
+
+
+def turned_neighbours(degrees):
+    side = [f"square@{degrees}"] * 3
+    return Configuration("turned", Grid.parse(" ".join([*side, "square", *side])))
 
 
 def left(configuration, circuit=None, **geometry):

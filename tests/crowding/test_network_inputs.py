@@ -14,9 +14,9 @@ from toy_networks import Reader, convnet
 
 from bipole import UserError
 from bipole.circuit import Kernel, Shrink
+from bipole.subjects.names import load_module
 from bipole.subjects.networks.network import Network
 from bipole.subjects.networks.weights import Weights
-from bipole.subjects.networks.zoo import load_module
 
 CANVAS = (32, 48)
 TOYS = Path(__file__).with_name("toy_networks.py")

@@ -8,16 +8,17 @@ import bipole
 from benchmarks.occlusion import plain_scores
 from bipole.io.cache import Checkpoints
 from bipole.paradigms.crowding.design import Design
-from bipole.paradigms.crowding.observer import Observer, Subject
+from bipole.paradigms.crowding.observer import Observer
 from bipole.paradigms.crowding.occlusion import occlude, paper_stimuli
 from bipole.stimuli.crowding.sets import row
-from bipole.subjects.networks.zoo import load_module
+from bipole.subjects.names import load_module
+from bipole.subjects.protocols import FeatureSubject
 
 TOYS = Path(__file__).with_name("toy_networks.py")
 
 
 def test_the_scores_equal_those_of_a_plain_loop():
-    subject, display = Subject("net", load_module(convnet())), row("square", 1)
+    subject, display = FeatureSubject("net", load_module(convnet())), row("square", 1)
     observer = Observer(subject, [display], Design(repeats=2, images=320, precision="float32"))
     found = occlude(observer, [display], stride=2)[display.name]
     expected = plain_scores(subject, observer, display, found.occluders["patch"].corners)
@@ -26,7 +27,7 @@ def test_the_scores_equal_those_of_a_plain_loop():
 
 
 def test_an_interrupted_occlusion_resumes_where_it_stopped(monkeypatch):
-    subject, displays = Subject("net", load_module(convnet())), [row("square", 1)]
+    subject, displays = FeatureSubject("net", load_module(convnet())), [row("square", 1)]
     observer = Observer(subject, displays, Design(repeats=1, images=16))
     unbroken, interruptions = occlude(observer, displays, stride=4), 0
 

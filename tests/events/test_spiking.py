@@ -9,16 +9,16 @@ from bipole.circuit import Area, Circuit, Projection, Spiking
 from bipole.errors import UserError
 from bipole.models.events.chip import ChipCircuit
 from bipole.papers.events import ambiguity, neuromorphic, spiking_aperture, windmill
-from bipole.papers.experiment import Settings
+from bipole.paradigms.paradigm import Settings
 
 IMAGE = 4 * torch.rand(1, 1, 16, 16, generator=torch.manual_seed(0))
 
 
-@pytest.mark.parametrize("module", [windmill, ambiguity, spiking_aperture, neuromorphic])
+@pytest.mark.parametrize("module", [windmill, ambiguity, neuromorphic])
 def test_every_effect_holds_on_a_fresh_seed(module):
     effects = module.EXPERIMENT.run(Settings(seed=101)).effects
     assert len(effects) >= 2
-    assert [effect for effect in effects if not effect.holds] == []
+    assert [effect for effect in effects if effect.status != "present"] == []
 
 
 def test_a_neuron_fires_whole_spikes_at_the_closed_form_rate():
@@ -67,3 +67,7 @@ def test_spiking_circuits_on_cuda_match_the_cpu():
     expected = on_engine().spiking().step(IMAGE, dt=math.inf)["V1"]
     found = on_engine().cuda().spiking().step(IMAGE.cuda(), dt=math.inf)["V1"]
     torch.testing.assert_close(found.cpu(), expected, atol=0.011, rtol=0)
+
+
+def test_the_spiking_motion_circuit_follows_its_rate_form():
+    assert min(spiking_aperture.likeness(Settings(seed=101))) > 0.9

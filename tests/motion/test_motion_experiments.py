@@ -4,28 +4,31 @@ import torch
 from bipole.errors import UserError
 from bipole.io.images import write_png
 from bipole.models.motion import MotionModel
-from bipole.papers.experiment import Settings, experiments
+from bipole.papers.experiment import experiments
 from bipole.papers.motion import skew
 from bipole.papers.motion.exposure import rest
+from bipole.paradigms.paradigm import Settings
 from bipole.stimuli import moving, scenes
 
-NAMES = """aperture windmill motion-lesions curveball hysteresis chopsticks barberpole plaid
-transparency flow-patterns aftereffect"""
-FAILING = {
-    "curveball": ["MT's path bends while V1's does not"],
-    "windmill": ["control: a sliding windmill has its true speed everywhere"],
-}
+RECORDINGS = ("windmill", "motion-lesions", "transparency", "flow-patterns")
+FAILING = {"windmill": ["control: a sliding windmill has its true speed at every radius"]}
 
 
 def failures(outcome):
     assert len(outcome.effects) > 1
-    return [effect for effect in outcome.effects if not effect.holds]
+    return [effect for effect in outcome.effects if effect.status != "present"]
 
 
-@pytest.mark.parametrize("name", NAMES.split())
+@pytest.mark.parametrize("name", RECORDINGS)
 def test_the_effects_hold_on_a_fresh_seed(name):
     found = failures(experiments()[name].run(Settings(seed=101)))
-    assert [effect.effect for effect in found] == FAILING.get(name, [])
+    assert [effect.name for effect in found] == FAILING.get(name, [])
+
+
+def test_a_paradigm_runs_on_the_circuit_and_its_lesion():
+    outcome = experiments()["hysteresis"].run(Settings(seed=101))
+    assert set(outcome.table["model"]) == {"intact", "no feedback"}
+    assert [effect.status for effect in outcome.effects[:2]] == ["present", "present"]
 
 
 def test_skew_shifts_the_full_model_and_not_its_control(monkeypatch):
@@ -52,6 +55,6 @@ def test_skew_adapts_to_a_users_frames(tmp_path):
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize("name", ["aperture", "hysteresis", "aftereffect"])
+@pytest.mark.parametrize("name", ["motion-lesions", "transparency", "hysteresis"])
 def test_the_effects_hold_on_a_gpu(name):
     assert not failures(experiments()[name].run(Settings(seed=101, device=torch.device("cuda"))))

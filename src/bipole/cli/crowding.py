@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, BadParameter, Context, Exit, Option, Typer, echo
 
 import bipole
-from bipole.cli.options import RESULTS, Device, Lesions, Out, Seed
+from bipole.cli.options import RESULTS, Device, Lesions, Out, Seed, Weights, WeightsKey
 
 commands = Typer()
 
@@ -17,8 +17,6 @@ Configs = Annotated[str, Option(metavar="SET_OR_FILE", help=CONFIGS)]
 Layers = Annotated[str | None, Option(metavar="A,B", help="Default: up to 16 blocks.")]
 Repeats = Annotated[int, Option(help="Decoders per layer.")]
 Protocol = Annotated[str, Option(metavar="fast|paper", help="The paper's takes days on a CPU.")]
-Weights = Annotated[Path | None, Option(metavar="FILE", help="A checkpoint for the model.")]
-WeightsKey = Annotated[str | None, Option(metavar="KEY", help="Which of its sets of weights.")]
 InputSD = Annotated[str | None, Option(metavar="SD|R,G,B", help="What images are divided by.")]
 Images = Annotated[int | None, Option(help="The most training images.")]
 LearningRate = Annotated[float | None, Option(help="The decoders' learning rate.")]
@@ -159,11 +157,11 @@ def stimuli(
 
 @commands.command("list")
 def list_names(
-    kind: Annotated[str, Argument(metavar="models|layers|experiments|configs")],
+    kind: Annotated[str, Argument(metavar="models|layers|paradigms|experiments|configs")],
     of: Annotated[str | None, Argument(metavar="[MODEL_OR_SET]")] = None,
     weights: Weights = None,
 ) -> None:
-    """List the models, a model's layers, the experiments or the configurations."""
+    """List the models, a model's layers, the paradigms, experiments or displays."""
     from bipole.tasks.listing import listing
 
     echo(listing(kind, of, weights))

@@ -14,3 +14,5 @@ Lesions = Annotated[
     list[str] | None,
     Option("--lesion", metavar="NAME", help="Cut a pathway, such as feedback. Repeatable."),
 ]
+Weights = Annotated[Path | None, Option(metavar="FILE", help="A checkpoint for the model.")]
+WeightsKey = Annotated[str | None, Option(metavar="KEY", help="Which of its sets of weights.")]

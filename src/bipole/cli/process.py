@@ -3,13 +3,20 @@
 import atexit
 import ctypes
 import gc
+import os
 import platform
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def tune_process() -> None:
-    """Make the garbage collector and the allocator suit a short run on large arrays."""
+    """Make threads, the garbage collector and the allocator suit a short run on large arrays."""
+    # An idle thread waits some tens of microseconds for more work, and then gives up its core. By
+    # default it spins for milliseconds, in which the thread that it waits for may have no core.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+        os.environ.setdefault("KMP_BLOCKTIME", "0")
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     # Walking torch's objects again and again would slow the start and the end.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

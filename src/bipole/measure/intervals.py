@@ -1,10 +1,10 @@
-"""Intervals for scores on a crossed design: every decoder repeat answers every trial."""
+"""Intervals: for means over displays, and for scores where every decoder answers every trial."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 CHANCE = 0.5
@@ -17,6 +17,9 @@ class Estimate:
     value: float
     low: float
     high: float
+
+
+UNKNOWN = Estimate(np.nan, np.nan, np.nan)
 
 
 def _margin(scores: NDArray[Any], alpha: float) -> float:
@@ -64,3 +67,19 @@ def accuracy(correct: NDArray[Any], alpha: float = 0.05) -> Estimate:
     centre = (p + spread / 2) / (1 + spread)
     margin = (spread * p * (1 - p) + spread**2 / 4) ** 0.5 / (1 + spread)
     return Estimate(p, max(min(centre - margin, p), 0.0), min(max(centre + margin, p), 1.0))
+
+
+def mean_of(values: ArrayLike) -> Estimate:
+    """The mean over displays, with a 95% t interval. It is NaN if over a quarter of them are."""
+    given = np.asarray(values, float).ravel()
+    known = given[np.isfinite(given)]
+    if len(known) < max(0.75 * len(given), 2):
+        return UNKNOWN
+    mean, margin = float(known.mean()), _margin(known[None], 0.05)
+    return Estimate(mean, mean - margin, mean + margin)
+
+
+def range_of(values: ArrayLike) -> Estimate:
+    """The mean of a few cases, with their range as the interval: all must meet a criterion."""
+    given = np.asarray(values, float)
+    return Estimate(float(given.mean()), float(given.min()), float(given.max()))

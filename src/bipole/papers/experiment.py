@@ -1,75 +1,31 @@
-"""What an experiment of `bipole reproduce` is given, and what it returns.
-
-A module anywhere under `bipole.papers` joins the command by defining `EXPERIMENT`.
-"""
+"""An experiment of `bipole reproduce`. A module in this package joins by defining `EXPERIMENT`."""
 
 import pkgutil
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from importlib import import_module
-from pathlib import Path
-from typing import Any, Literal
 
 import pandas as pd
-import torch
-from numpy.typing import NDArray
 
+from bipole.measure.effects import Effect
+from bipole.paradigms.paradigm import Finding, Paradigm, Pictures, Plot, Settings
+from bipole.subjects.protocols import Subject
 
-@dataclass(frozen=True)
-class Settings:
-    """`full` asks for the complete sizes; `video` is a user's scene for adaptation."""
-
-    seed: int = 0
-    full: bool = False
-    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
-    video: Path | None = None
-
-
-@dataclass(frozen=True)
-class Effect:
-    """A claim, the outcome that would bear it out, and the one that was measured.
-
-    `fitted` says that the effect was in view when the parameters were chosen.
-    """
-
-    effect: str
-    expected: str
-    measured: str
-    holds: bool
-    fitted: bool = True
-
-
-@dataclass(frozen=True)
-class Plot:
-    """A chart of `y` against `x`, one colour per value of `hue` and one panel per `panel`.
-
-    Rows that share all three are averaged. `table` defaults to the experiment's own, and
-    `reference` is a height to mark. Column names, less their underscores, label the axes.
-    """
-
-    title: str
-    x: str
-    y: str
-    hue: str | None = None
-    panel: str | None = None
-    kind: Literal["line", "bar", "scatter"] = "line"
-    reference: float | None = None
-    table: pd.DataFrame | None = None
+INTACT = "intact"
 
 
 @dataclass(frozen=True)
 class Outcome:
     """A tidy table, the effects read from it, and what to show.
 
-    Pictures are (H, W) or (H, W, 3) and films (T, H, W) or (T, H, W, 3), as floats in 0..1 or
-    uint8. Both are keyed by their captions.
+    `predicted` names the effects that were not in view when the parameters were chosen.
     """
 
     table: pd.DataFrame
     effects: Sequence[Effect]
     plots: Sequence[Plot] = ()
-    pictures: Mapping[str, NDArray[Any]] = field(default_factory=dict)
-    films: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    pictures: Pictures = field(default_factory=dict)
+    predicted: Collection[str] = ()
 
 
 @dataclass(frozen=True)
@@ -88,3 +44,37 @@ def experiments() -> dict[str, Experiment]:
     modules = pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
     found = (getattr(import_module(module.name), "EXPERIMENT", None) for module in modules)
     return {experiment.name: experiment for experiment in found if experiment}
+
+
+def lost(intact: Effect, lesioned: Effect, label: str) -> Effect:
+    """The control that a lesion removes an effect. It says nothing if the circuit lacks it too."""
+    criterion = replace(lesioned.criterion, outside=not lesioned.criterion.outside)
+    name = f"control, {label}: no longer true that {lesioned.name}"
+    control = Effect(name, lesioned.estimate, lesioned.unit, criterion)
+    if lesioned.ruling in ("present", "absent", "inconclusive"):
+        opposite = {"present": "absent", "absent": "present"}.get(lesioned.ruling, "inconclusive")
+        control = replace(control, ruling=opposite)  # type: ignore[arg-type]
+    return control.given(intact.status == "present")
+
+
+def with_lesions(
+    paradigm: Paradigm,
+    settings: Settings,
+    subjects: Sequence[Subject],
+    removes: Mapping[str, Sequence[str]],
+) -> tuple[Outcome, dict[str, Finding]]:
+    """A paradigm on the intact circuit, which comes first, and on others that differ from it.
+
+    `removes` gives, by a subject's name, words from each effect that it should lack.
+    """
+    findings = {subject.name: paradigm.run(subject, settings) for subject in subjects}
+    intact = findings[subjects[0].name].effects
+    controls = [
+        lost(before, after, label)
+        for label, words in removes.items()
+        for before, after in zip(intact, findings[label].effects, strict=True)
+        if any(word in before.name for word in words)
+    ]
+    tables = {label: finding.table for label, finding in findings.items()}
+    table = pd.concat(tables, names=["model"]).reset_index(0).reset_index(drop=True)
+    return Outcome(table, [*intact, *controls], paradigm.plots, paradigm.show()), findings

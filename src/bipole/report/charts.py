@@ -1,11 +1,13 @@
 """Charts of tidy tables, and the look that all figures share."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bipole.papers.experiment import Plot
+from bipole.paradigms.paradigm import Plot
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#f0e442")
@@ -37,17 +39,29 @@ def draw(ax: Axes, plot: Plot, table: pd.DataFrame, series: list[object]) -> Axe
     categories = list(table[plot.x].unique())
     for index, name in enumerate(series):
         rows = table[table[plot.hue] == name] if plot.hue else table
-        means = rows.groupby(plot.x, sort=False)[plot.y].mean()
+        grouped, style = rows.groupby(plot.x, sort=False), dict[str, Any](color=colour(index))
+        means = grouped[plot.y].mean()
+        bounds = grouped[["ci_low", "ci_high"]].mean() if "ci_low" in rows else None
         if plot.kind == "scatter":
-            ax.scatter(rows[plot.x], rows[plot.y], s=10, color=colour(index), label=literal(name))
+            ax.scatter(rows[plot.x], rows[plot.y], s=10, label=literal(name), **style)
         elif plot.kind == "line":
             marker = "o" if len(means) <= 25 else ""
-            ax.plot(means, marker=marker, ms=3.5, color=colour(index), label=literal(name))
+            ax.plot(means, marker=marker, ms=3.5, label=literal(name), **style)
+            if bounds is not None:
+                ax.fill_between(means.index, *bounds.T.to_numpy(), alpha=0.15, lw=0, **style)
         else:
             width = 0.8 / len(series)
             places = np.arange(len(categories)) - 0.4 + (index + 0.5) * width
             heights = means.reindex(categories)
-            ax.bar(places, heights, width, color=colour(index), label=literal(name))
+            errors = None if bounds is None else (bounds.reindex(categories).T - heights).abs()
+            ax.bar(places, heights, width, yerr=errors, label=literal(name), **style)
+    if "human" in table and table["human"].notna().any():
+        people = table.groupby(plot.x, sort=False)["human"].mean()
+        people = people.reset_index(drop=True) if plot.kind == "bar" else people.dropna()
+        ax.plot(people, "kD" if plot.kind == "bar" else "k--D", ms=4.5, label="people", zorder=5)
+    if plot.log_x:
+        ax.set_xscale("log")
+        ax.xaxis.set(major_formatter="{x:g}", minor_formatter="")
     if plot.kind == "bar":
         labels = [literal(name) for name in categories]
         ax.set_xticks(range(len(labels)), labels)
@@ -62,9 +76,10 @@ def draw(ax: Axes, plot: Plot, table: pd.DataFrame, series: list[object]) -> Axe
 def figure_of(plot: Plot, default: pd.DataFrame) -> Figure:
     """The whole of `plot`, drawn from its own table or else from `default`."""
     table = default if plot.table is None else plot.table
+    table = table.query(plot.where) if plot.where else table
     parts = list(table.groupby(plot.panel, sort=False)) if plot.panel else [("", table)]
     series: list[object] = list(table[plot.hue].unique()) if plot.hue else [plot.y]
-    columns = min(len(parts), 3)
+    columns = 2 if len(parts) == 4 else min(len(parts), 3)
     rows = -(-len(parts) // columns)
     crowded = plot.kind == "bar" and columns == 1 and table[plot.x].nunique() > 10
     size = (11.0, 4.6) if crowded else ((6.5, 4.4, 3.4)[columns - 1], 3.4)
@@ -79,9 +94,12 @@ def figure_of(plot: Plot, default: pd.DataFrame) -> Figure:
     for ax in axes[::columns]:
         ax.set_ylabel(plot.y.replace("_", " "))
     if plot.hue:
+        found = (zip(*ax.get_legend_handles_labels(), strict=True) for ax in axes)
+        handles = {label: handle for pairs in found for handle, label in pairs}
         figure.legend(
-            *axes[0].get_legend_handles_labels(),
-            title=plot.hue.replace("_", " "),
+            handles.values(),
+            handles.keys(),
+            title=None if plot.hue == "model" else plot.hue.replace("_", " "),
             loc="outside right upper",
             frameon=False,
             fontsize=9,

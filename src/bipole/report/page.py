@@ -4,7 +4,7 @@ import base64
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,9 @@ from jinja2 import Environment, PackageLoader
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
+from torch import Tensor
 
-from bipole.io.images import to_pillow, write_png
+from bipole.io.images import to_pillow
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Folded:
     table: pd.DataFrame
 
 
-Block: TypeAlias = str | pd.DataFrame | Picture | Folded
+type Block = str | pd.DataFrame | Picture | Folded
 
 
 @dataclass(frozen=True)
@@ -56,19 +57,20 @@ def chart(caption: str, figure: Figure) -> Picture:
     return Picture(caption, "image/svg+xml", buffer.getvalue())
 
 
-def still(caption: str, pixels: NDArray[Any]) -> Picture:
-    """An (H, W) or (H, W, 3) array as PNG."""
+def picture(caption: str, pixels: NDArray[Any] | Tensor) -> Picture:
+    """A still as PNG, or a film as a looping GIF at a third of 60 frames a second."""
     buffer = io.BytesIO()
-    write_png(buffer, pixels)
-    return Picture(caption, "image/png", buffer.getvalue())
-
-
-def film(caption: str, frames: NDArray[Any]) -> Picture:
-    """A stack of frames as a looping GIF."""
-    buffer = io.BytesIO()
-    first, *rest = map(to_pillow, frames)
-    first.save(buffer, format="gif", save_all=True, append_images=rest, duration=120, loop=0)
+    shown = pixels.movedim(-3, -1).numpy() if isinstance(pixels, Tensor) else pixels
+    first, *rest = (to_pillow(f.squeeze(-1) if f.shape[-1] == 1 else f) for f in _frames(shown))
+    if not rest:
+        first.save(buffer, format="png")
+        return Picture(caption, "image/png", buffer.getvalue())
+    first.save(buffer, format="gif", save_all=True, append_images=rest, duration=50, loop=0)
     return Picture(caption, "image/gif", buffer.getvalue())
+
+
+def _frames(pixels: NDArray[Any]) -> NDArray[Any]:
+    return pixels if pixels.ndim == 4 else pixels[None]
 
 
 def _cell(value: Any) -> str:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from bipole.papers.experiment import Experiment, Outcome
 from bipole.report.charts import figure_of
-from bipole.report.page import Block, Section, chart, film, render, still
+from bipole.report.page import Block, Section, chart, picture, render
 
 
 def summary(effects: pd.DataFrame, not_run: Mapping[str, str]) -> list[str]:
@@ -23,11 +23,11 @@ def summary(effects: pd.DataFrame, not_run: Mapping[str, str]) -> list[str]:
 
 
 def _section(experiment: Experiment, outcome: Outcome, effects: pd.DataFrame) -> Section:
-    own = effects[effects["experiment"] == experiment.name].drop(columns="experiment")
+    own = effects[effects["experiment"] == experiment.name]
+    own = own[["effect", "holds", "measured", "expected", "verdict", "status"]]
     blocks: list[Block] = [experiment.claim, own]
     blocks += [chart(plot.title, figure_of(plot, outcome.table)) for plot in outcome.plots]
-    blocks += [still(caption, pixels) for caption, pixels in outcome.pictures.items()]
-    blocks += [film(caption, frames) for caption, frames in outcome.films.items()]
+    blocks += [picture(caption, pixels) for caption, pixels in outcome.pictures.items()]
     return Section(f"{experiment.name} ({experiment.source})", blocks)
 
 

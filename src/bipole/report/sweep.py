@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from bipole.papers.experiment import Plot
 from bipole.paradigms.crowding.occlusion import SUM
+from bipole.paradigms.paradigm import Plot
+from bipole.paradigms.registry import paradigms
+from bipole.report import battery
 from bipole.report.charts import figure_of
 from bipole.report.page import Section, chart, render
 from bipole.report.verdicts import headline, pair_scores
@@ -51,6 +53,8 @@ def page(tables: Mapping[str, pd.DataFrame], cells: int, failed: Mapping[str, st
     if "shares" in tables:
         summed = tables["shares"][tables["shares"]["layer"] == SUM]
         sections.append(Section("Weight outside the central shape", [summed]))
-    if "effects" in tables:
+    if "scores" in tables and "effects" in tables:
+        sections += battery.sections(tables, paradigms())
+    elif "effects" in tables:
         sections.append(Section("Effects", [tables["effects"]]))
     return render("Sweep", summary(cells, failed), sections)

@@ -52,7 +52,7 @@ class EventCamera:
                 continue
             crossings = np.trunc((now - level) / steps).astype(int)
             firing = np.flatnonzero(crossings)
-            counts = abs(crossings[firing])
+            counts = np.abs(crossings[firing]).astype(np.int64)
             pixels = np.repeat(firing, counts)
             rank = np.arange(len(pixels)) - np.repeat(counts.cumsum() - counts, counts) + 1
             signs = np.sign(crossings[pixels])

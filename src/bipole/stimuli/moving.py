@@ -1,7 +1,6 @@
 """Moving patterns as `(T, 1, H, W)` films in 0..1. Speeds are in pixels per frame."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -56,41 +55,6 @@ def windmill(size: int, frames: int, spin: float, turned: float) -> Tensor:
     x, y = (torch.stack(part) for part in zip(*poses, strict=True))
     arms = torch.maximum(_within(x, 1.5), _within(y, 1.5))
     return arms * _within(torch.hypot(x, y), size / 2 - 5)
-
-
-def curveball(size: int, frames: int, drift: float, turned: float) -> Tensor:
-    """A Gabor patch that rises 2 pixels per frame while its stripes drift right by `drift`."""
-    (x, y), time = axes(size, turned), _clock(frames)
-    envelope = torch.exp(-(x**2 + (y - 2 * time) ** 2) / (2 * 4.0**2))
-    return 0.5 + 0.5 * envelope * torch.cos(2 * math.pi * (x - drift * time) / 10)
-
-
-def chopsticks(size: int, frames: int, occluded: bool, turned: float) -> Tensor:
-    """Two diagonal bars that slide apart sideways, so that their crossing rises."""
-    (x, y), time = axes(size, turned), _clock(frames)
-    bars = [_within((x - side * (y - 2 * time)) / math.sqrt(2), 1) for side in (-1, 1)]
-    window = _within(y, 27)
-    return torch.maximum(*bars) * window + 0.5 * occluded * (1 - window)
-
-
-def barberpole(size: int, frames: int, occluded: bool, turned: float) -> Tensor:
-    """Diagonal lines that move up and right in a wide window, with occluders on its long sides."""
-    (x, y), time = axes(size, turned), _clock(frames)
-    period = 20
-    phase = (x + y - 3 * time) % period - period / 2
-    window = _within(y, size * 0.17)
-    lines = _within(phase / math.sqrt(2), 1) * _within(x, size * 0.36)
-    return lines * window + 0.5 * occluded * (1 - window)
-
-
-def plaid(size: int, frames: int, velocity: Tensor, normals: Sequence[float]) -> Tensor:
-    """Thin lines across each of the directions `normals`, all carried by one velocity."""
-    period, time = 28, _clock(frames)
-    film = torch.zeros(frames, 1, size, size)
-    for normal in normals:
-        travelled = axes(size, normal)[0] - time * (heading(normal) @ velocity)
-        film = torch.maximum(film, _within(travelled % period - period / 2, 1))
-    return film
 
 
 def draw_dots(places: np.ndarray, size: int) -> Tensor:

@@ -17,11 +17,10 @@ from bipole.report.crowding import FIGURES, figures, page
 from bipole.report.verdicts import sentences
 from bipole.stimuli.crowding.display import smallest_canvas
 from bipole.stimuli.crowding.flankers import Configuration
+from bipole.subjects.names import Models, load_networks, weights_of
 from bipole.subjects.networks.network import Network
 from bipole.tasks.crowding_inputs import (
     Configs,
-    Models,
-    load_subjects,
     make_design,
     read_configurations,
     read_human,
@@ -74,7 +73,7 @@ def crowding(
     configurations = read_configurations(configs)
     people = read_human(human, configurations)
     canvas = design.canvas or smallest_canvas(by_vernier(configurations)[0], design.geometry)
-    subjects = load_subjects(models, weights, lesions, weights_key)
+    subjects = load_networks(models, weights_of(weights, weights_key), lesions)
     for subject in subjects[1:]:  # A layer that a later model lacks should not waste a run.
         Network(subject.module, canvas, design.layers)
     options: dict[str, Any] = {"models": [subject.name for subject in subjects], "configs": configs}

@@ -10,28 +10,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from torch import nn
 
 from bipole.devices import DeviceLike, pick_device
 from bipole.errors import UserError, look_up, unknown
 from bipole.io.images import SUFFIXES, read_image, to_grey
 from bipole.io.tables import keyword, read_rows
-from bipole.models.grouping import Grouping
 from bipole.paradigms.crowding.design import Design
 from bipole.paradigms.crowding.human import COLUMNS, published
-from bipole.paradigms.crowding.observer import Subject
 from bipole.stimuli.crowding.flankers import Configuration, Grid
 from bipole.stimuli.crowding.geometry import Geometry
 from bipole.stimuli.crowding.sets import LARGE_VERNIER, SETS, VERNIER, built_in, complete
 from bipole.stimuli.crowding.shapes import Shape
-from bipole.subjects.networks.weights import Weights
-from bipole.subjects.networks.zoo import load_module
 
-Model = str | nn.Module
-Models = Model | Sequence[Model] | Mapping[str, Model]
 Configs = str | Path | Mapping[str, str]
 
-GROUPING = "grouping+"
 MAX_CONFIGURATIONS = 1000
 SETTING_TYPES: dict[str, Any] = {
     **dict.fromkeys(("trials", "repeats", "images", "cell", "spacing", "jitter"), Integral),
@@ -72,47 +64,6 @@ def make_design(seed: int, device: DeviceLike, settings: Mapping[str, Any]) -> D
     given |= {name: tuple(given[name]) for name in ("canvas", "input_sd") if name in given}
     geometry = Geometry(**{name: given.pop(name) for name in drawing & given.keys()})
     return Design(**given, geometry=geometry, seed=_plain(seed), device=str(pick_device(device)))
-
-
-def load_subjects(
-    models: Models,
-    weights: str | Path | None = None,
-    lesions: str | Sequence[str] = (),
-    weights_key: str | None = None,
-) -> list[Subject]:
-    """Load every model before any is run, so that a mistake in the last shows at once.
-
-    A mapping names its models, and a name that starts with `grouping+` adds the circuit.
-    """
-    if not isinstance(models, Mapping):
-        listed: list[Any] = (
-            list(dict.fromkeys(models)) if isinstance(models, list | tuple) else [models]
-        )
-        names = [model if isinstance(model, str) else type(model).__name__ for model in listed]
-        if len(set(names)) < len(names):
-            raise UserError("two models are of one class; pass a dict from names to models")
-        models = dict(zip(names, listed, strict=True))
-    for model in models.values():
-        if not isinstance(model, str | nn.Module):
-            raise UserError(f"a model is a name or an instance of nn.Module, not {model!r}")
-    grouped = {n for n, m in models.items() if n.startswith(GROUPING) or _is_grouped(m)}
-    bare = {n: m.removeprefix(GROUPING) if isinstance(m, str) else m for n, m in models.items()}
-    if not models:
-        raise UserError("name at least one model")
-    if weights is not None and len(set(bare.values())) > 1:
-        raise UserError("--weights belongs to one network; run the others apart")
-    if lesions and not grouped:
-        raise UserError(f"--lesion cuts the grouping circuit, so it needs a {GROUPING}MODEL")
-    front = Grouping(lesions=lesions) if grouped else None
-    if weights is None and weights_key is not None:
-        raise UserError("--weights-key picks among the weights of a --weights file; give that too")
-    checkpoint = None if weights is None else Weights(Path(weights).expanduser(), weights_key)
-    load = cache(partial(load_module, weights=checkpoint))
-    return [Subject(name, load(m), front if name in grouped else None) for name, m in bare.items()]
-
-
-def _is_grouped(model: Model) -> bool:
-    return isinstance(model, str) and model.startswith(GROUPING)
 
 
 def _shape_beside(folder: Path, name: str, degrees: float) -> Shape:

@@ -4,24 +4,18 @@ from pathlib import Path
 
 from bipole.errors import UserError, unknown
 from bipole.papers.experiment import experiments
+from bipole.paradigms.registry import paradigms
 from bipole.stimuli.crowding.display import smallest_canvas
 from bipole.stimuli.crowding.flankers import Grid
 from bipole.stimuli.crowding.geometry import Geometry
 from bipole.stimuli.crowding.sets import SETS, built_in
+from bipole.subjects.names import FORMS, load_networks, weights_of
 from bipole.subjects.networks.network import Network
-from bipole.subjects.networks.zoo import NAMED
-from bipole.tasks.crowding_inputs import load_subjects, read_configurations
-
-FORMS = {
-    "timm:NAME": "any pretrained timm model",
-    "torchvision:NAME": "any torchvision classifier",
-    "file.py:function": "the nn.Module that your function returns",
-    "grouping+MODEL": "the grouping circuit in front of any of these",
-}
+from bipole.tasks.crowding_inputs import read_configurations
 
 
 def _layers(model: str, weights: Path | None) -> dict[str, str]:
-    (subject,) = load_subjects(model, weights)
+    (subject,) = load_networks(model, weights_of(weights, None))
     network = Network(subject.module, smallest_canvas([], Geometry()))
     return {
         name: f"{layer.channels} channels at {layer.positions} positions"
@@ -41,13 +35,15 @@ def _configs(name: str | None) -> dict[str, str]:
 def listing(kind: str, of: str | None = None, weights: Path | None = None) -> str:
     """Lines of a name and what it stands for. `of` is a model for layers, or a set for configs."""
     if kind == "models":
-        rows = {name: named.about for name, named in NAMED.items()} | FORMS
+        rows = FORMS
+    elif kind == "paradigms":
+        rows = {name: " and ".join(found.kinds) for name, found in paradigms().items()}
     elif kind == "experiments":
         rows = {name: found.source for name, found in experiments().items()}
     elif kind == "configs":
         rows = _configs(of)
     elif kind != "layers":
-        raise unknown("list", kind, ("models", "layers", "experiments", "configs"))
+        raise unknown("list", kind, ("models", "layers", "paradigms", "experiments", "configs"))
     elif of is None:
         raise UserError("name the model: bipole list layers MODEL")
     else:

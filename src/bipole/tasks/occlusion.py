@@ -15,10 +15,9 @@ from bipole.errors import UserError
 from bipole.io.results import optional_folder
 from bipole.paradigms.crowding.occlusion import occlusion_study, paper_stimuli
 from bipole.report.occlusion import page, summary
+from bipole.subjects.names import Models, load_networks, weights_of
 from bipole.tasks.crowding_inputs import (
     Configs,
-    Models,
-    load_subjects,
     make_design,
     read_configurations,
 )
@@ -60,7 +59,7 @@ def occlusion(
         configurations = paper_stimuli(further=configs == "further")
     else:
         configurations = read_configurations(configs)
-    subject, *others = load_subjects(model, weights, lesions, weights_key)
+    subject, *others = load_networks(model, weights_of(weights, weights_key), lesions)
     if others:
         raise UserError("occlusion takes one model at a time")
     options = {"model": subject.name, "configs": configs, "patch": patch, "stride": stride}

@@ -19,7 +19,8 @@ from bipole.io.results import digest
 from bipole.io.tables import keyword, read_text
 from bipole.papers.experiment import experiments
 from bipole.stimuli.crowding.flankers import Grid
-from bipole.tasks.crowding_inputs import GROUPING, SETTINGS, make_design, read_configurations
+from bipole.subjects.names import model_file
+from bipole.tasks.crowding_inputs import SETTINGS, make_design, read_configurations
 
 MAX_CELLS = 10_000
 KEYS = ("experiment", "models", "seeds", "settings", "slurm")
@@ -28,16 +29,12 @@ SUBJECT: dict[str, type] = {"weights": str, "weights_key": str, "lesions": list}
 OWN_SETTINGS: dict[str, dict[str, type]] = {
     "crowding": {"configs": str, "thresholds": bool, "human": str} | SUBJECT,
     "occlusion": {"configs": str, "patch": int, "stride": int} | SUBJECT,
+    "battery": {"kind": str, "paradigms": list, "full": bool} | SUBJECT,
     "reproduce": {"full": bool, "video": str},
 }
 FILES = ("configs", "human", "weights", "video")
-SEQUENCES = (
-    "layers",
-    "offsets",
-    "canvas",
-    "lesions",
-    "input_sd",
-)  # Settings whose one value is a list.
+# Settings whose one value is a list.
+SEQUENCES = ("layers", "offsets", "canvas", "lesions", "input_sd", "paradigms")
 
 
 @dataclass(frozen=True)
@@ -84,7 +81,7 @@ def _check(task: str, seed: int, settings: dict[str, Any]) -> None:
         if name in own and not isinstance(value, own[name]):
             raise UserError(f"the setting {name} takes {own[name].__name__} values, not {value!r}")
     rest = {name: value for name, value in settings.items() if name not in own}
-    known = [*own, *(() if task == "reproduce" else SETTINGS)]
+    known = [*own, *(SETTINGS if task in ("crowding", "occlusion") else ())]
     for name in rest:
         if name in ("seed", "device"):
             raise UserError("give seeds above [settings], and the device as --device")
@@ -121,7 +118,7 @@ def _cell(
     named = {n: folder / Path(v).expanduser() for n, v in settings.items() if n in FILES}
     files = {n: path for n, path in named.items() if path.is_file() or n != "configs"}
     located = settings | {name: str(path) for name, path in files.items()}
-    source = folder / Path(subject.removeprefix(GROUPING).rpartition(":")[0]).expanduser()
+    source = folder / (model_file(subject) or "")
     contents = [fingerprint(path, name) for name, path in (files | {"model": source}).items()]
     identity = json.dumps([__version__, task, subject, seed, settings, contents], sort_keys=True)
     stamp = hashlib.sha256(identity.encode()).hexdigest()[:10]
@@ -139,13 +136,13 @@ def _parse(plan: dict[str, Any], folder: Path) -> Plan:
     if misplaced := [key for key in KEYS if key in settings]:
         raise UserError(f"{misplaced[0]} belongs above [settings]")
     names = [keyword(n) for n in _listed(plan.get("experiment", "crowding"), "experiment", str)]
-    if names in (["crowding"], ["occlusion"]):
+    if names in (["battery"], ["crowding"], ["occlusion"]):
         task, subjects = names[0], _listed(plan.get("models"), "models", str)
     else:
         task, subjects, known = "reproduce", names, experiments()
         for name in names:
             if name not in known:
-                raise unknown("experiment", name, ["crowding", "occlusion", *known])
+                raise unknown("experiment", name, ["battery", "crowding", "occlusion", *known])
         if "models" in plan:
             raise UserError(f"{names[0]} has its own model, so the plan takes no models")
     seeds = _listed(plan.get("seeds", 0), "seeds", int)

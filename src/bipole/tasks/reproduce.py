@@ -9,8 +9,10 @@ import pandas as pd
 from bipole.devices import DeviceLike, pick_device
 from bipole.errors import UnavailableError, UserError, look_up
 from bipole.io.results import optional_folder
-from bipole.papers.experiment import Experiment, Outcome, Settings, experiments
+from bipole.papers.experiment import Experiment, Outcome, experiments
+from bipole.paradigms.paradigm import Settings
 from bipole.progress import progress
+from bipole.report.effects import effect_table, in_words
 from bipole.report.reproduce import page, summary
 
 
@@ -27,14 +29,18 @@ class Reproduction:
 
 
 def _effects(outcomes: dict[Experiment, Outcome]) -> pd.DataFrame:
-    rows = [
-        (experiment.name, e.effect, e.expected, e.measured, e.holds, e.fitted)
+    """`status` says whether an effect was in view in the design, and `verdict` whether it shows."""
+    table = effect_table(effect for outcome in outcomes.values() for effect in outcome.effects)
+    origins = [
+        (experiment.name, "predicted" if effect.name in outcome.predicted else "fitted")
         for experiment, outcome in outcomes.items()
-        for e in outcome.effects
+        for effect in outcome.effects
     ]
+    table = table.assign(value=table["measured"], measured=in_words(table), verdict=table["status"])
+    table[["experiment", "status"]] = pd.DataFrame(origins, columns=["experiment", "status"])
     columns = ["experiment", "effect", "expected", "measured", "holds", "status"]
-    table = pd.DataFrame(rows, columns=columns).astype({"holds": bool})
-    return table.assign(status=table["status"].map({True: "fitted", False: "predicted"}))
+    numbers = ["value", "ci_low", "ci_high", "unit", "verdict"]
+    return table.assign(holds=table["verdict"] == "present")[columns + numbers]
 
 
 def reproduce(

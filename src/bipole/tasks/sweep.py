@@ -1,5 +1,6 @@
 """`bipole sweep`: run an experiment over models, seeds and settings."""
 
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir
 from dataclasses import dataclass
@@ -10,18 +11,32 @@ from typing import Any
 import pandas as pd
 
 from bipole.devices import DeviceLike, pick_device
-from bipole.errors import UserError
+from bipole.errors import UserError, one_line
 from bipole.io.results import ResultFolder, read_record
 from bipole.io.tables import read_table
 from bipole.progress import say
 from bipole.report.sweep import page, ranking, summary
+from bipole.tasks.battery import battery
 from bipole.tasks.crowding import crowding
 from bipole.tasks.occlusion import occlusion
 from bipole.tasks.plans import Cell, read_plan
 from bipole.tasks.reproduce import reproduce
 from bipole.tasks.slurm import run_on_slurm
 
-TASKS: dict[str, Any] = {"crowding": crowding, "occlusion": occlusion, "reproduce": reproduce}
+
+def _whole_battery(model: str, *, out: Path, **options: Any) -> None:
+    """A battery that fails in any paradigm leaves its cell to be run again."""
+    if failed := battery(model, out=out, **options).failed:
+        shutil.rmtree(out)
+        raise UserError(failed[model])
+
+
+TASKS: dict[str, Any] = {
+    "battery": _whole_battery,
+    "crowding": crowding,
+    "occlusion": occlusion,
+    "reproduce": reproduce,
+}
 UNMERGED = ("responses.csv",)  # Per-trial tables are large, and stay in their cells.
 
 
@@ -44,8 +59,7 @@ def run_cell(cell: Cell, out: Path, folder: Path, device: DeviceLike) -> str | N
             task = TASKS[cell.task]
             task(cell.subject, seed=cell.seed, device=device, out=out / cell.name, **cell.settings)
     except Exception as error:  # One model's fault must not cost the other cells.
-        kind = "" if isinstance(error, UserError) else f"{type(error).__name__}: "
-        return " ".join(f"{kind}{error}".split())
+        return one_line(error)
     return None
 
 

@@ -4,9 +4,12 @@ import numpy as np
 import pandas as pd
 import torch
 
+from bipole.measure.effects import Effect, at_least, at_most
+from bipole.measure.intervals import range_of
 from bipole.models.events import EventModel
 from bipole.models.events.state import HEADINGS
-from bipole.papers.experiment import Effect, Experiment, Outcome, Plot, Settings
+from bipole.papers.experiment import Experiment, Outcome
+from bipole.paradigms.paradigm import Plot, Settings
 from bipole.stimuli import moving
 from bipole.stimuli.event_camera import EventCamera
 
@@ -62,18 +65,21 @@ def _effects(table: pd.DataFrame) -> list[Effect]:
     edge, dots = (width[d, "normalised"] - width[d, "no pool"] for d in ("edge", "dots"))
     overlaid = table.loc[table["display"] == "two motions", ["first_share", "second_share"]]
     phantom = table.loc[table["display"] == "dots", "second_share"]
+    broadens = "normalisation broadens direction tuning at a straight edge"
     return [
+        Effect(broadens, range_of(edge), "degrees", at_least(1)),
+        Effect(f"{broadens} more than for dots", range_of(edge - dots), "degrees", at_least(0)),
         Effect(
-            "normalisation broadens direction tuning where motion is ambiguous",
-            "at a straight edge, over 1° wider than without the pool, and by more than for dots",
-            f"edge {edge.mean():+.1f}°, dots {dots.mean():+.1f}°",
-            bool(((edge > 1) & (edge > dots)).all()),
+            "two overlaid motions are both read",
+            range_of(100 * overlaid),
+            "% of events",
+            at_least(20),
         ),
         Effect(
-            "two overlaid motions are both read out",
-            "each in over 20% of events; under 2% for a second motion that is not shown",
-            f"at least {overlaid.min().min():.0%}; at most {phantom.max():.1%}",
-            bool(overlaid.min().min() > 0.2 and phantom.max() < 0.02),
+            "control: one that is not shown is not",
+            range_of(100 * phantom),
+            "% of events",
+            at_most(2),
         ),
     ]
 

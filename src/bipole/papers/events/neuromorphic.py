@@ -9,9 +9,12 @@ import torch
 from torch import Tensor
 
 from bipole.errors import require
+from bipole.measure.effects import Effect, at_least, at_most
 from bipole.measure.flow import direction, turn
+from bipole.measure.intervals import range_of
 from bipole.models.events.chip import ChipCircuit, population_vector, to_frames
-from bipole.papers.experiment import Effect, Experiment, Outcome, Plot, Settings
+from bipole.papers.experiment import Experiment, Outcome
+from bipole.paradigms.paradigm import Plot, Settings
 from bipole.stimuli.event_camera import EventCamera
 from bipole.stimuli.moving import sweeping_bar
 
@@ -67,25 +70,31 @@ def run(settings: Settings) -> Outcome:
     right = (table["error"] <= 30).groupby(table["model"]).mean()
     spikes = table.groupby("model")["mt_spikes"].sum()
     gain = spikes["intact"] / spikes["no feedback"]
-    unprovoked = int((counts["intact"]["gated"] > counts["intact"]["V1"]).sum())
     effects = [
         Effect(
             "snnTorch runs the exported graph with the same spikes",
-            "no MT spike differs at any step",
-            f"{differing} of {int(exported.sum()):,} differ",
-            differing == 0 and bool(exported.any()),
+            range_of(differing),
+            "MT spikes that differ",
+            at_most(0),
+        ).given(exported.any()),
+        Effect(
+            "MT is within 30° of the direction",
+            range_of(100 * right["intact"]),
+            "% of bars",
+            at_least(90),
         ),
         Effect(
-            "MT signals the bars' direction",
-            "within 30° for 90% of bars; for under 50% without V1's veto",
-            f"{right['intact']:.0%}; {right['no veto']:.0%}",
-            bool(right["intact"] >= 0.9 and right["no veto"] < 0.5),
+            "control: without V1's veto it is not",
+            range_of(100 * right["no veto"]),
+            "% of bars",
+            at_most(49),
         ),
+        Effect("feedback amplifies MT's spikes", range_of(gain), "times", at_least(1.1)),
         Effect(
-            "feedback amplifies but never drives",
-            "over 1.1 times MT's spikes without it; no gated neuron outfires its V1 neuron",
-            f"{gain:.2f} times; {unprovoked} do",
-            bool(gain > 1.1 and unprovoked == 0),
+            "feedback never drives",
+            range_of(int((counts["intact"]["gated"] > counts["intact"]["V1"]).sum())),
+            "gated neurons that outfire their V1 neuron",
+            at_most(0),
         ),
     ]
     plot = Plot("Direction read from MT", "true_direction", "direction", "model", kind="scatter")

@@ -1,71 +1,56 @@
 """The aperture problem, with the motion circuit switched to spiking neurons."""
 
-import numpy as np
-import pandas as pd
+from dataclasses import replace
+
 import torch
 
 from bipole.circuit import Spiking
-from bipole.models.motion import FRAME_MS
-from bipole.papers.experiment import Effect, Experiment, Outcome, Plot, Settings
+from bipole.measure.effects import Effect, at_least
+from bipole.measure.intervals import range_of
+from bipole.models.motion import MotionModel
+from bipole.papers.experiment import Experiment, Outcome, with_lesions
 from bipole.papers.motion import common
-from bipole.papers.motion.aperture import FRAMES, LENGTHS, SIZE, TRUE, angles_of, velocity_at
+from bipole.paradigms.aperture import PARADIGM
+from bipole.paradigms.paradigm import Settings
 from bipole.stimuli import moving
 
 NEURONS = 4
-_MODELS = {
-    "rate": (False, ()),
-    "spiking": (True, ()),
-    "spiking, no feedback": (True, ("feedback",)),
-}
+
+
+def _spiking(settings: Settings, *lesions: str) -> MotionModel:
+    model = common.model(settings, "paper", lesions)
+    model.circuit = model.circuit.spiking(Spiking(neurons=NEURONS, synapse=5, seed=settings.seed))
+    return model
+
+
+def likeness(settings: Settings) -> list[float]:
+    """The correlation of spike rates with the rate model in V1 and in MT, on a moving bar.
+
+    It is over the cells that are active in either model; silent ones would flatter it.
+    """
+    bars = (moving.bar(88, 15, 25, turned) for turned in common.turns(settings))
+    films = common.with_noise(bars, settings).to(settings.device)
+    runs = [
+        list(model.motions(films))
+        for model in (common.model(settings, "paper"), _spiking(settings))
+    ]
+    found = []
+    for area in ("v1", "mt"):
+        rates = (torch.stack([getattr(m, area).activity for m in run]).sum(0) for run in runs)
+        pair = torch.stack([rate.flatten() for rate in rates])
+        found.append(float(pair[:, (pair > 0.01 * pair.max()).any(0)].corrcoef()[0, 1]))
+    return found
 
 
 def run(settings: Settings) -> Outcome:
-    turns = common.turns(settings)
-    films = common.with_noise((moving.bar(SIZE, FRAMES, LENGTHS[0], t) for t in turns), settings)
-    rows, activity = [], {}
-    for name, (spikes, lesions) in _MODELS.items():
-        model = common.model(settings, "paper", lesions)
-        if spikes:
-            model.circuit = model.circuit.spiking(
-                Spiking(neurons=NEURONS, synapse=5, seed=settings.seed)
-            )
-        motions = list(model.motions(films.to(settings.device)))
-        activity[name] = {
-            "V1": torch.stack([motion.v1.activity for motion in motions]).sum(0),
-            "MT": torch.stack([motion.mt.activity for motion in motions]).sum(0),
-        }
-        flows = torch.stack([motion.flow for motion in motions], 1).cpu()
-        for turned, flow in zip(turns, flows, strict=True):
-            angles = angles_of(velocity_at(flow, turned, 0), turned)
-            rows += [(name, turned, FRAME_MS * (n + 1), angle) for n, angle in enumerate(angles)]
-    table = pd.DataFrame(rows, columns=["model", "turned", "time_ms", "direction"])
-
-    def correlation(area: str) -> float:
-        """Over the cells that are active in either model; silent ones would flatter it."""
-        pair = torch.stack([activity[name][area].flatten() for name in ("rate", "spiking")])
-        return float(pair[:, (pair > 0.01 * pair.max()).any(0)].corrcoef()[0, 1])
-
-    fits = [correlation("V1"), correlation("MT")]
-    course = table.pivot(index="time_ms", columns=["model", "turned"], values="direction")
-    first, last = course["spiking"].iloc[0], course["spiking"].iloc[-3:].mean()
-    unaided = course["spiking, no feedback"].iloc[-3:].mean()
-    effects = [
-        Effect(
-            "spike rates follow the rate model",
-            "correlation of 0.9 or better over the active cells of V1 and of MT",
-            f"V1 {fits[0]:.3f}, MT {fits[1]:.3f}",
-            min(fits) >= 0.9,
-        ),
-        Effect(
-            "the spiking circuit solves the aperture problem",
-            "the bar's centre starts under 22.5° and ends within 10° of 45°; "
-            "without feedback it stays under 22.5°",
-            f"{common.span(first)}°, then {common.span(last)}°; {common.span(unaided)}° without",
-            bool(max(first.max(), unaided.max()) < TRUE / 2 and np.abs(last - TRUE).max() < 10),
-        ),
+    subjects = [
+        common.subject("spiking", _spiking(settings)),
+        common.subject("no feedback", _spiking(settings, "feedback")),
     ]
-    plot = Plot("Direction at the bar's centre", "time_ms", "direction", "model", reference=TRUE)
-    return Outcome(table, effects, [plot])
+    outcome, _ = with_lesions(PARADIGM, settings, subjects, {"no feedback": ["true direction"]})
+    name = "spike rates in V1 and MT follow the rate model"
+    alike = Effect(name, range_of(likeness(settings)), "correlation", at_least(0.9))
+    return replace(outcome, effects=[alike, *outcome.effects])
 
 
 EXPERIMENT = Experiment(

@@ -5,9 +5,12 @@ import pandas as pd
 import torch
 
 from bipole.io.wheel import colour_flow, with_legend
+from bipole.measure.effects import Effect, at_most
+from bipole.measure.intervals import range_of
 from bipole.models.events import EventModel
 from bipole.models.events.state import HEADINGS
-from bipole.papers.experiment import Effect, Experiment, Outcome, Plot, Settings
+from bipole.papers.experiment import Experiment, Outcome
+from bipole.paradigms.paradigm import Plot, Settings
 from bipole.stimuli import moving
 from bipole.stimuli.event_camera import EventCamera
 
@@ -59,28 +62,25 @@ def _picture(events: np.ndarray, v1: np.ndarray) -> np.ndarray:
 def _effects(table: pd.DataFrame) -> list[Effect]:
     intact, cut = (table[table["model"] == model].set_index("trial") for model in _LESIONS)
 
-    def removed(kind: str, meaning: str, factor: float) -> Effect:
-        return Effect(
-            f"feedback removes {kind} responses in V1",
-            f"the share of activity {meaning} is under {factor:g} of that without feedback",
-            f"{intact[kind].mean():.1%} against {cut[kind].mean():.1%}",
-            bool((intact[kind] < factor * cut[kind]).all()),
-        )
+    def removed(kind: str, meaning: str, most: float) -> Effect:
+        name = f"feedback removes {kind} responses in V1, which are {meaning}"
+        left = range_of(100 * intact[kind] / cut[kind])
+        return Effect(name, left, "% of those without feedback", at_most(most))
 
     return [
-        removed("spurious", "over 60° off", 0.7),
-        removed("opposite", "over 120° off", 0.5),
+        removed("spurious", "over 60° off", 70),
+        removed("opposite", "over 120° off", 50),
         Effect(
             "V1 stays sparse",
-            "an event drives under 20% of the directions at its pixel",
-            f"{intact['active'].mean():.1%}",
-            bool((intact["active"] < 0.2).all()),
+            range_of(100 * intact["active"]),
+            "% of the directions at an event's pixel",
+            at_most(20),
         ),
         Effect(
             "the background stays silent",
-            "under 2% of its noise events are given any motion",
-            f"{intact['background_with_flow'].max():.1%}",
-            bool((intact["background_with_flow"] < 0.02).all()),
+            range_of(100 * intact["background_with_flow"]),
+            "% of its noise events",
+            at_most(2),
         ),
     ]
 

@@ -7,7 +7,10 @@ import pandas as pd
 import torch
 
 from bipole.circuit import Area, Circuit, Column, Pool, Projection
-from bipole.papers.experiment import Effect, Experiment, Outcome, Plot, Settings
+from bipole.measure.effects import Criterion, Effect, at_least, at_most
+from bipole.measure.intervals import range_of
+from bipole.papers.experiment import Experiment, Outcome
+from bipole.paradigms.paradigm import Plot, Settings
 
 _FEATURES = 8
 _LESIONS = {"intact": (), "no pool": ("V1:pool",), "no feedback": ("attention:V1",)}
@@ -43,28 +46,31 @@ def run(settings: Settings) -> Outcome:
     table = pd.DataFrame(rows, columns=["trial", "model", "condition", "response"])
     r = table.pivot(index="trial", columns=["model", "condition"], values="response")
 
-    def change(effect: str, condition: str, base: str, rises: bool, control: str) -> Effect:
-        intact, cut = (r[m, condition] / r[m, base] - 1 for m in ("intact", control))
-        return Effect(
-            effect,
-            f"{'above +' if rises else 'below -'}5% in every trial; 0% with {control}",
-            f"{intact.mean():+.0%}; {cut.mean():+.0%} with {control}",
-            bool(((intact if rises else -intact) > 0.05).all() and (cut.abs() < 1e-3).all()),
+    def change(name: str, condition: str, base: str, rises: bool, control: str) -> list[Effect]:
+        intact, cut = (
+            range_of(100 * (r[m, condition] / r[m, base] - 1)) for m in ("intact", control)
         )
+        return [
+            Effect(name, intact, "%", at_least(5) if rises else at_most(-5)),
+            Effect(
+                f"control, {control}: no longer true that {name}", cut, "%", Criterion(-0.1, 0.1)
+            ),
+        ]
 
-    idle = r["intact"][["nothing", "feedback alone"]].to_numpy().max()
     effects = [
-        Effect("feedback alone drives nothing", "response 0", f"{idle:g}", bool(idle == 0)),
-        change(
+        Effect(
+            "feedback alone drives nothing", range_of(r["intact", "feedback alone"]), "", at_most(0)
+        ),
+        *change(
             "feedback amplifies a drive", "drive and feedback", "drive alone", True, "no feedback"
         ),
-        change(
+        *change(
             "a second stimulus lowers the response", "with rival", "drive alone", False, "no pool"
         ),
-        change(
+        *change(
             "attention to the cell restores it", "attend cell", "with rival", True, "no feedback"
         ),
-        change(
+        *change(
             "attention to the rival lowers it more", "attend rival", "with rival", False, "no pool"
         ),
     ]

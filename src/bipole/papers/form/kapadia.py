@@ -6,9 +6,12 @@ import numpy as np
 import pandas as pd
 import torch
 
+from bipole.measure.effects import Criterion, Effect, at_least, at_most
+from bipole.measure.intervals import range_of
 from bipole.models.contours import PRESETS, ContourModel
 from bipole.models.features import ORIENTATIONS
-from bipole.papers.experiment import Effect, Experiment, Outcome, Plot, Settings
+from bipole.papers.experiment import Experiment, Outcome
+from bipole.paradigms.paradigm import Plot, Settings
 from bipole.stimuli.bars import flanked_bar
 
 # Where bars lie on the recorded cell's axis, and whether texture fills the rest.
@@ -85,37 +88,26 @@ def _effects(table: pd.DataFrame) -> list[Effect]:
         change[name] for name in ("strong feedback", "weak feedback", "no feedback", "no pool")
     )
 
-    def raised(effect: str, display: str) -> Effect:
-        return Effect(
-            effect,
-            "strong > weak feedback > +5%; at most 0% with none",
-            ", ".join(f"{model[display].mean():+.0f}%" for model in (strong, weak, none)),
-            bool(((strong > weak) & (weak > 5) & (none <= 0))[display].all()),
-        )
+    def percent(name: str, values: pd.Series, criterion: Criterion) -> Effect:
+        return Effect(name, range_of(values), "% of the lone bar's response", criterion)
+
+    def raised(name: str, display: str) -> list[Effect]:
+        return [
+            percent(name, weak[display], at_least(5)),
+            percent(f"with stronger feedback, {name} more", (strong - weak)[display], at_least(1)),
+            percent(f"control, no feedback: no longer true that {name}", none[display], at_most(0)),
+        ]
 
     both, one = (v2["strong feedback", f"gap, {side}"] for side in ("both sides", "one side"))
     return [
-        Effect(
-            "a flanker alone gives nothing",
-            "under 1% of the bar's response",
-            f"{100 + strong['flanker alone'].max():.2f}%",
-            bool((strong["flanker alone"] < -99).all()),
-        ),
-        raised("two collinear flankers raise the response", "2 flankers"),
-        raised("six collinear flankers raise the response", "6 flankers"),
-        Effect(
-            "random texture lowers the response",
-            "below -5%; within 1% once the pool is cut",
-            f"{strong['texture'].mean():+.0f}%; {unpooled['texture'].mean():+.1f}%",
-            bool(((strong["texture"] < -5) & (unpooled["texture"].abs() < 1)).all()),
-        ),
-        raised("eight flankers in texture lift it above the lone bar", "texture, 8 flankers"),
-        Effect(
-            "V2 completes a gap, but only between two inducers",
-            "with inducers on one side, under 1% of the response",
-            f"{both.mean():.3f} between, {one.mean():.3f} beyond",
-            bool(((both > 0.01) & (one < 0.01 * both)).all()),
-        ),
+        percent("a flanker alone gives nothing", 100 + strong["flanker alone"], at_most(1)),
+        *raised("two collinear flankers raise the response", "2 flankers"),
+        *raised("six collinear flankers raise the response", "6 flankers"),
+        percent("random texture lowers the response", strong["texture"], at_most(-5)),
+        percent("control, no pool: texture does nothing", unpooled["texture"], Criterion(-1, 1)),
+        *raised("eight flankers in texture lift it above the lone bar", "texture, 8 flankers"),
+        Effect("V2 completes a gap between two inducers", range_of(both), "", at_least(0.01)),
+        Effect("V2 does not reach beyond one", range_of(100 * one / both), "% of that", at_most(1)),
     ]
 
 

@@ -8,9 +8,12 @@ import torch
 from torch import Tensor
 
 from bipole.circuit import resize
+from bipole.measure.effects import Criterion, Effect, at_least, at_most
+from bipole.measure.intervals import range_of
 from bipole.measure.psychometric import fit_threshold
 from bipole.models.texture import TextureModel
-from bipole.papers.experiment import Effect, Experiment, Outcome, Plot, Settings
+from bipole.papers.experiment import Experiment, Outcome
+from bipole.paradigms.paradigm import Plot, Settings
 from bipole.stimuli.bars import figure_mask, orientation_texture
 
 _LESIONS = {
@@ -109,25 +112,22 @@ def _ratio_effects(table: pd.DataFrame) -> list[Effect]:
     high, curve = noisy.loc[45:].mean(), noisy["intact"]
     rise = (curve[60] - curve[20]) / (curve.max() - curve[20])
     lowest = max(high["no V4:V2"], high["feedforward"])
+    ratios = {
+        "without noise, a contrast of 30° segregates the figure": (
+            clean["intact"][30],
+            at_least(2),
+        ),
+        "at 20° noise, a contrast of 20° does not": (curve[20], at_most(1.2)),
+        "at 20° noise, a contrast of 90° does": (curve[90], at_least(2)),
+        "cutting V2:V1 does not help": (high["intact"] - high["no V2:V1"], at_least(0)),
+        "cutting V4:V2, or all feedback, costs more": (high["no V2:V1"] - lowest, at_least(0.01)),
+    }
     return [
-        Effect(
-            "without noise, a contrast of 30° segregates the figure",
-            "ratio above 2",
-            f"{clean['intact'][30]:.1f}",
-            bool(clean["intact"][30] > 2),
+        *(
+            Effect(name, range_of(v), "figure over ground", rule)
+            for name, (v, rule) in ratios.items()
         ),
-        Effect(
-            "at 20° noise, the ratio rises with contrast and saturates near 60°",
-            "under 1.2 at 20°, over 2 at 90°, and 80% of the rise by 60°",
-            f"{curve[20]:.2f}, {curve[90]:.2f}, {rise:.0%}",
-            bool(curve[20] < 1.2 and curve[90] > 2 and rise >= 0.8),
-        ),
-        Effect(
-            "at 20° noise, feedback from V4 matters most",
-            "from 45° on, intact ≥ no V2:V1 > no V4:V2 and feedforward",
-            ", ".join(f"{model} {high[model]:.2f}" for model in _LESIONS),
-            bool(high["intact"] >= high["no V2:V1"] > lowest),
-        ),
+        Effect("the ratio saturates near 60°", range_of(100 * rise), "% of its rise", at_least(80)),
     ]
 
 
@@ -136,12 +136,8 @@ def _decision_effect(decisions: pd.DataFrame) -> Effect:
         fit_threshold(trials["orientation_contrast"], trials["correct"]).value
         for _, trials in decisions.groupby("background_noise")
     )
-    return Effect(
-        "the threshold for the figure's orientation rises with noise",
-        "higher at 20° noise than without",
-        f"{clean:.0f}° without noise, {noisy:.0f}° with it",
-        bool(clean < noisy < np.inf),
-    )
+    name = "the threshold for the figure's orientation rises with noise"
+    return Effect(name, range_of(noisy - clean), "degrees", Criterion(1, 90))
 
 
 EXPERIMENT = Experiment(

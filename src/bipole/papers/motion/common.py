@@ -8,8 +8,10 @@ from torch import Tensor
 
 from bipole.io.wheel import colour_flow, with_legend
 from bipole.models.motion import Motion, MotionModel, Preset
-from bipole.papers.experiment import Settings
+from bipole.papers.experiment import INTACT
+from bipole.paradigms.paradigm import Settings
 from bipole.stimuli.moving import noisy
+from bipole.subjects.protocols import FlowSubject
 
 
 def turns(settings: Settings) -> list[float]:
@@ -27,6 +29,18 @@ def with_noise(films: Iterable[Tensor], settings: Settings) -> Tensor:
 def model(settings: Settings, preset: Preset, lesions: Sequence[str] = ()) -> MotionModel:
     """The motion model on the chosen device."""
     return MotionModel(preset, lesions).to(settings.device)
+
+
+def subject(name: str, circuit: MotionModel) -> FlowSubject:
+    """A circuit as the paradigms take it."""
+    device = next(circuit.buffers()).device
+    return FlowSubject(name, lambda film: circuit(film.to(device)).cpu(), memory=True)
+
+
+def subjects(settings: Settings, preset: Preset, *lesions: str) -> list[FlowSubject]:
+    """The intact circuit, and one with each lesion."""
+    cuts = {INTACT: list[str]()} | {f"no {lesion}": [lesion] for lesion in lesions}
+    return [subject(name, model(settings, preset, cut)) for name, cut in cuts.items()]
 
 
 def watch(
@@ -56,9 +70,3 @@ def animation(film: Tensor, flow: Tensor, scale: float = 3.0) -> np.ndarray:
     grey = (255 * film[:-1]).byte().permute(0, 2, 3, 1).expand(-1, -1, -1, 3).numpy()
     pair = np.concatenate([grey, colour_flow(flow * on_lines(film), scale)], 2)
     return np.stack([with_legend(frame, scale) for frame in pair.repeat(3, 1).repeat(3, 2)])
-
-
-def span(values: Iterable[float], form: str = ".0f") -> str:
-    """The range of some measurements, as text."""
-    values = list(map(float, values))
-    return " to ".join(dict.fromkeys(f"{end:z{form}}" for end in (min(values), max(values))))

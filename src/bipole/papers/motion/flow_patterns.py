@@ -3,11 +3,14 @@
 import pandas as pd
 import torch
 
+from bipole.measure.effects import Effect, at_least, at_most
+from bipole.measure.intervals import range_of
 from bipole.models.motion import Preset
 from bipole.models.motion.readouts import flow_patterns
 from bipole.models.motion.tuning import PATTERNS
-from bipole.papers.experiment import Effect, Experiment, Outcome, Plot, Settings
+from bipole.papers.experiment import Experiment, Outcome
 from bipole.papers.motion import common
+from bipole.paradigms.paradigm import Plot, Settings
 from bipole.stimuli import moving
 
 SIZE, FRAMES = 96, 7
@@ -41,29 +44,24 @@ def run(settings: Settings, preset: Preset = "layers") -> Outcome:
     intact = table[table["feedback"]]
     accuracy = intact.groupby("coherence")["correct"].mean()
     signal = table[table["coherence"] == 0.5].groupby("feedback")["MT_along_pattern"].mean()
+    drawn = "MSTd's feedback draws MT towards the pattern"
     effects = [
         Effect(
-            "expansion, contraction and both rotations are told apart in noise",
-            "over 90% right when half of the dots are noise",
-            f"{accuracy[0.5]:.0%}",
-            accuracy[0.5] > 0.9,
+            "expansion, contraction and both rotations are told apart when half the dots are noise",
+            range_of(100 * accuracy[0.5]),
+            "% correct",
+            at_least(90),
         ),
-        Effect(
-            "MSTd's feedback draws MT towards the pattern",
-            "more motion along the pattern than without MSTd:MT",
-            f"{signal[True]:.2f} against {signal[False]:.2f} px/frame",
-            signal[True] > signal[False],
-            fitted=False,
-        ),
+        Effect(drawn, range_of(signal[True] - signal[False]), "px/frame", at_least(0.01)),
         Effect(
             "control: pure noise gives no pattern away",
-            "under 50% right",
-            f"{accuracy[0.0]:.0%}",
-            accuracy[0.0] < 0.5,
+            range_of(100 * accuracy[0.0]),
+            "% correct",
+            at_most(49),
         ),
     ]
     plot = Plot("Accuracy", "coherence", "correct", "pattern", reference=1 / 8, table=intact)
-    return Outcome(table, effects, [plot], films={"Expansion": films[0, :, 0].cpu().numpy()})
+    return Outcome(table, effects, [plot], {"Expansion": films[0].cpu()}, predicted=[drawn])
 
 
 EXPERIMENT = Experiment(

@@ -6,9 +6,12 @@ import numpy as np
 import pandas as pd
 import torch
 
+from bipole.measure.effects import Effect, at_least
+from bipole.measure.intervals import range_of
 from bipole.models.motion import FRAME_MS, Preset
-from bipole.papers.experiment import Effect, Experiment, Outcome, Plot, Settings
+from bipole.papers.experiment import Experiment, Outcome
 from bipole.papers.motion import common
+from bipole.paradigms.paradigm import Plot, Settings
 from bipole.stimuli import moving
 
 SIZE, FRAMES, LENGTH = 80, 11, 46
@@ -40,9 +43,9 @@ def run(settings: Settings, preset: Preset = "paper") -> Outcome:
     effects = [
         Effect(
             f"{worse} is worse than {better}",
-            "a higher error in every direction",
-            f"{means[worse].mean():.2f} against {means[better].mean():.2f} px",
-            bool((means[worse] > means[better]).all()),
+            range_of(means[worse] - means[better]),
+            "px of error",
+            at_least(0.01),
         )
         for better, worse in pairwise(list(MODELS)[1:])
     ]

@@ -15,14 +15,17 @@ from bipole.circuit import resize
 from bipole.errors import UserError
 from bipole.io.images import to_grey
 from bipole.io.video import Clip
+from bipole.measure.effects import Criterion, Effect, at_least, at_most
+from bipole.measure.intervals import range_of
 from bipole.measure.psychometric import fit_cumulative_gaussian
 from bipole.models.motion import MotionModel, MotionState
 from bipole.models.motion.presets import ADAPTING, FAST_SYNAPSE, SLOW_SYNAPSE
 from bipole.models.motion.readouts import prefers
 from bipole.models.motion.tuning import DIRECTIONS, direction_tuning
-from bipole.papers.experiment import Effect, Experiment, Outcome, Plot, Settings
+from bipole.papers.experiment import Experiment, Outcome
 from bipole.papers.motion import common
 from bipole.papers.motion.exposure import ADAPTING_MS, rest
+from bipole.paradigms.paradigm import Plot, Settings
 from bipole.stimuli import moving, scenes
 
 SIZE, SCENES, DOTS, PROBE_FRAMES = 32, 4, 28, 4
@@ -166,36 +169,35 @@ def _effects(table: pd.DataFrame, statistics: pd.DataFrame) -> list[Effect]:
     diagonal = statistics["share"] * np.sin(np.radians(2 * statistics["direction"]))
     tilt = diagonal.groupby(statistics["skew"].to_numpy()).sum()
     kept = {name: own[later] / own[now] for name, own in (("brief", brief), ("long", long))}
-    control = size["control: fixed synapses"].abs().max()
+    shifted = {
+        "variant 5 shifts upwards after 30 s of up-skew": (final["up"], at_least(1.0)),
+        "it shifts downwards after down-skew": (final["down"], at_most(-1.0)),
+        "it shifts after 1 s": (brief[now], at_least(0.5)),
+        "it shifts more after 30 s than after 1 s": (long[now] - brief[now], at_least(0.1)),
+        "control: fixed synapses do not shift": (
+            size["control: fixed synapses"],
+            Criterion(-0.1, 0.1),
+        ),
+    }
     return [
         Effect(
-            "skew tilts a scene's directions towards a diagonal",
-            "the mean of sin 2θ is highest for up-skew and lowest for down-skew",
-            ", ".join(f"{skew} {tilt[skew]:.2f}" for skew in SKEWS),
-            tilt["up"] > tilt["none"] > tilt["down"],
+            "each skew tilts a scene's directions towards its diagonal",
+            range_of([tilt["up"] - tilt["none"], tilt["none"] - tilt["down"]]),
+            "in the mean of sin 2θ",
+            at_least(0.01),
+        ),
+        *(Effect(name, range_of(by), "degrees", rule) for name, (by, rule) in shifted.items()),
+        Effect(
+            "scenes without skew shift it much less",
+            range_of(final["none"].abs() / long[now]),
+            "of the shift with skew",
+            Criterion(0, 0.5),
         ),
         Effect(
-            "opposite skews shift the decision in opposite directions, and no skew does not",
-            "over 1° each way after 30 s in variant 5, and under half of that without skew",
-            ", ".join(f"{skew} {common.span(final[skew], '.1f')}°" for skew in SKEWS),
-            bool((final["up"] > 1).all() and (final["down"] < -1).all())
-            and bool((final["none"].abs() < long[now] / 2).all()),
-        ),
-        Effect(
-            "variant 5 shifts after a brief exposure",
-            "over 0.5° after 1 s",
-            f"{common.span(brief[now], '.1f')}°",
-            brief[now].min() > 0.5,
-        ),
-        Effect(
-            "variant 5 shifts more, and for longer, after a long exposure",
-            "a larger shift, of which a larger part is left after 5 s",
-            f"{common.span(long[now], '.1f')}°, of which {kept['long'].mean():.0%} is left "
-            f"(after the brief exposure: {kept['brief'].mean():.0%})",
-            bool((long[now] > brief[now]).all() and (kept["long"] > kept["brief"]).all()),
-        ),
-        Effect(
-            "control: fixed synapses do not shift", "under 0.1°", f"{control:.2f}°", control < 0.1
+            "more of the shift is left after 5 s if the exposure was long",
+            range_of(100 * (kept["long"] - kept["brief"])),
+            "points",
+            at_least(1.0),
         ),
     ]
 

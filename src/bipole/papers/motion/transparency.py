@@ -3,11 +3,14 @@
 import pandas as pd
 import torch
 
+from bipole.measure.effects import Effect, at_least, at_most
 from bipole.measure.flow import direction, turn
+from bipole.measure.intervals import range_of
 from bipole.models.motion import Population, Preset
 from bipole.models.motion.readouts import two_velocities
-from bipole.papers.experiment import Effect, Experiment, Outcome, Plot, Settings
+from bipole.papers.experiment import Experiment, Outcome
 from bipole.papers.motion import common
+from bipole.paradigms.paradigm import Plot, Settings
 from bipole.stimuli import moving
 
 SIZE, FRAMES, DOTS, SPEED = 64, 7, 100, 3.0
@@ -54,28 +57,17 @@ def run(settings: Settings, preset: Preset = "layers") -> Outcome:
     sizes = by_size.groupby("diameter")["both_right"].mean()
     single = by_angle[by_angle["angle"] == 0]["separated"].mean()
     chance = table[table["series"] == "incoherent"]["both_right"].mean()
+    shares = {
+        "sheets 10 to 20° apart merge": (merged, at_least(90)),
+        "sheets 60° or more apart separate, with both directions right": (apart, at_least(90)),
+        "in the smallest patch they seldom do": (sizes.iloc[0], at_most(49)),
+        "in the largest patch they do": (sizes.iloc[-1], at_least(90)),
+        "control: one sheet is not read as two": (single, at_most(10)),
+        "control: incoherent dots give no true pair": (chance, at_most(10)),
+    }
     effects = [
-        Effect(
-            "sheets 10 to 20° apart merge", "in over 90% of trials", f"{merged:.0%}", merged > 0.9
-        ),
-        Effect(
-            "sheets 60° or more apart separate",
-            "both directions found in over 90% of trials",
-            f"{apart:.0%}",
-            apart > 0.9,
-        ),
-        Effect(
-            "separation needs a large enough patch",
-            "under 50% at the smallest size, and over 90% at the largest",
-            ", ".join(f"{share:.0%} at {size} px" for size, share in sizes.items()),
-            sizes.iloc[0] < 0.5 and sizes.iloc[-1] > 0.9,
-        ),
-        Effect(
-            "control: one sheet gives one motion, and incoherent dots give no true pair",
-            "each in at most 10% of trials",
-            f"{single:.0%} and {chance:.0%}",
-            max(single, chance) <= 0.1,
-        ),
+        Effect(name, range_of(100 * share), "% of trials", criterion)
+        for name, (share, criterion) in shares.items()
     ]
     plots = [
         Plot("Two velocities against the angle", "angle", "separated", table=by_angle),

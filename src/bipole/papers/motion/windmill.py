@@ -5,9 +5,12 @@ import math
 import pandas as pd
 import torch
 
+from bipole.measure.effects import Criterion, Effect, at_least, at_most
+from bipole.measure.intervals import range_of
 from bipole.models.motion import Preset
-from bipole.papers.experiment import Effect, Experiment, Outcome, Plot, Settings
+from bipole.papers.experiment import Experiment, Outcome
 from bipole.papers.motion import common
+from bipole.paradigms.paradigm import Plot, Settings
 from bipole.stimuli import moving
 
 SIZE, FRAMES, SPIN = 80, 12, 5.5
@@ -37,20 +40,15 @@ def run(settings: Settings, preset: Preset = "paper") -> Outcome:
     table = pd.DataFrame(rows, columns=["display", "turned", "spin", "radius", "decoded", "true"])
     turning, slid = (table[table["display"] == name] for name in ("turning", "sliding"))
     fits = [part["decoded"].corr(part["radius"]) for _, part in turning.groupby("turned")]
-    error = (turning["decoded"] - turning["true"]).abs().mean()
-    miss = (slid["decoded"] / slid["true"] - 1).abs().max()
+    errors = (turning["decoded"] - turning["true"]).abs().groupby(turning["turned"]).mean()
     effects = [
+        Effect("decoded speed follows the radius", range_of(fits), "correlation", at_least(0.95)),
+        Effect("it is near the true speed", range_of(errors), "px/frame of error", at_most(0.3)),
         Effect(
-            "decoded speed follows the radius",
-            "correlation above 0.95, and within 0.3 px/frame of the true speed",
-            f"correlation {common.span(fits, '.3f')}, error {error:.2f} px/frame",
-            min(fits) > 0.95 and error < 0.3,
-        ),
-        Effect(
-            "control: a sliding windmill has its true speed everywhere",
-            "within 20% of 1 px/frame at every radius",
-            f"{common.span(slid['decoded'], '.2f')} px/frame",
-            miss < 0.2,
+            "control: a sliding windmill has its true speed at every radius",
+            range_of(slid["decoded"] / slid["true"]),
+            "times the true speed",
+            Criterion(0.8, 1.2),
         ),
     ]
     speeds = table.melt(["display", "radius"], ["decoded", "true"], "source", "speed")
@@ -58,7 +56,7 @@ def run(settings: Settings, preset: Preset = "paper") -> Outcome:
         table,
         effects,
         [Plot("Speed along the arms", "radius", "speed", "source", "display", table=speeds)],
-        films={"The windmill and its decoded motion": common.animation(batch[0], flows[0])},
+        {"The windmill and its decoded motion": common.animation(batch[0], flows[0])},
     )
 
 

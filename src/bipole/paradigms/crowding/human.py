@@ -7,10 +7,11 @@ displays is model-labelled from the published stimulus pictures.
 """
 
 from collections.abc import Collection
-from importlib.resources import files
 from itertools import combinations
 
 import pandas as pd
+
+from bipole.data import human_data
 
 PAIR_RATIO = 1.5
 COLUMNS = ["group", "experiment", "config", "threshold"]
@@ -24,7 +25,7 @@ THRESHOLDS_BY_DURATION = {
 
 def published() -> pd.DataFrame:
     """The published thresholds, one row per experiment and display."""
-    return pd.read_csv(str(files("bipole.data") / "vernier_thresholds.csv"))[COLUMNS]
+    return human_data("vernier_thresholds")[COLUMNS]
 
 
 def human_pairs(thresholds: pd.DataFrame, flanked: Collection[str]) -> pd.DataFrame:

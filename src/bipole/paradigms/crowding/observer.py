@@ -19,6 +19,7 @@ from bipole.progress import progress
 from bipole.stimuli.crowding.display import TRAVEL, Display, Stream, extent, smallest_canvas
 from bipole.stimuli.crowding.flankers import Configuration
 from bipole.subjects.networks.network import Network
+from bipole.subjects.protocols import FeatureSubject
 
 # Pixels per test batch: on a CPU few enough for the cache, on a GPU enough to fill it.
 BATCH_PIXELS = {"cpu": 160_000, "cuda": 4_500_000}
@@ -26,15 +27,6 @@ SIMILAR_BATCHES = 16  # Similar images take less room, and share more work in a 
 MAX_RESPONSES = 300_000_000
 
 Hits = dict[str, dict[str, NDArray[np.bool_]]]  # Layer, then display, then (repeats, trials).
-
-
-@dataclass(frozen=True)
-class Subject:
-    """A model under test: a frozen module, and the circuit in front of it if there is one."""
-
-    name: str
-    module: nn.Module
-    front: nn.Module | None = None
 
 
 @dataclass(frozen=True)
@@ -50,7 +42,7 @@ class Observer:
     """`subject` on the canvas that `configurations` need. They share one size of vernier."""
 
     def __init__(
-        self, subject: Subject, configurations: Sequence[Configuration], design: Design
+        self, subject: FeatureSubject, configurations: Sequence[Configuration], design: Design
     ) -> None:
         self.name, self.design = subject.name, design
         self.protocol = design.protocol_for(type(subject.module).__name__)

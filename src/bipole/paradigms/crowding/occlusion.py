@@ -15,12 +15,13 @@ from bipole.io.cache import cache_key
 from bipole.measure.verdicts import decodable
 from bipole.paradigms.crowding.cost import announce
 from bipole.paradigms.crowding.design import Design
-from bipole.paradigms.crowding.observer import Observer, Series, Subject
+from bipole.paradigms.crowding.observer import Observer, Series
 from bipole.paradigms.crowding.study import SELECTION_TRIALS, by_vernier
 from bipole.stimuli.crowding.display import Display, Stream
 from bipole.stimuli.crowding.flankers import Configuration
 from bipole.stimuli.crowding.occluders import Occluders, occluders
 from bipole.stimuli.crowding.sets import named, row
+from bipole.subjects.protocols import FeatureSubject
 
 CUT = 0.4  # The share of a map's peak below which the paper hides it.
 SUM = "sum"
@@ -127,7 +128,7 @@ def outside_share(scores: NDArray[Any], placed: Occluders) -> NDArray[Any]:
 
 
 def occlusion_study(
-    subject: Subject,
+    subject: FeatureSubject,
     configurations: Sequence[Configuration],
     design: Design,
     patch: int = 6,

@@ -15,10 +15,11 @@ from bipole.paradigms.crowding.contrasts import contrasts, lone
 from bipole.paradigms.crowding.cost import announce
 from bipole.paradigms.crowding.design import Design
 from bipole.paradigms.crowding.human import human_pairs
-from bipole.paradigms.crowding.observer import Hits, Observer, Subject
+from bipole.paradigms.crowding.observer import Hits, Observer
 from bipole.stimuli.crowding.display import Stream
 from bipole.stimuli.crowding.flankers import Configuration
 from bipole.stimuli.crowding.sets import VERNIER, row
+from bipole.subjects.protocols import FeatureSubject
 
 ALPHA = 0.05
 SELECTION_TRIALS = 256
@@ -58,7 +59,7 @@ def headline_layer(observer: Observer) -> str:
 
 
 def study(
-    subject: Subject,
+    subject: FeatureSubject,
     configurations: Sequence[Configuration],
     design: Design,
     human: pd.DataFrame,
@@ -77,7 +78,7 @@ def study(
     for observer, family in zip(observers, families, strict=True):
         announce(observer, len(family) * observer.protocol.trials)
     if subject.module not in headlines:
-        plain = Subject(f"{subject.name} without its circuit", subject.module)
+        plain = FeatureSubject(f"{subject.name} without its circuit", subject.module)
         needed = subject.front is not None and len(first.layers) > 1
         chooser = Observer(plain, families[0], pinned) if needed else first
         headlines[subject.module] = headline_layer(chooser)
@@ -198,7 +199,7 @@ def _decoders(observer: Observer, vernier: str) -> pd.DataFrame:
 
 
 def _thresholds(
-    subject: Subject, family: Sequence[Configuration], design: Design
+    subject: FeatureSubject, family: Sequence[Configuration], design: Design
 ) -> Iterator[dict[str, Any]]:
     """Fit each display's threshold, with decoders that train across all the tested offsets."""
     offsets = tuple(offset * design.geometry.scale for offset in THRESHOLD_OFFSETS)

@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 from torch import Tensor
-from torch._weights_only_unpickler import _get_allowed_globals, get_globals_in_pkl
 
 from bipole.errors import UserError
+from bipole.subjects.networks.old_format import read_old_format
 
 _MAX_DEPTH = 6
 
@@ -25,24 +25,19 @@ class _Foreign:
         return made
 
 
-def _foreign_names(path: Path) -> set[str]:
-    if zipfile.is_zipfile(path):
-        return set(torch.serialization.get_unsafe_globals_in_checkpoint(path))
-    with path.open("rb") as file:  # The old format: three pickles of header, and then the content.
-        names = [get_globals_in_pkl(file) for _ in range(4)][-1]
-    return names - _get_allowed_globals().keys()
-
-
-def _refuse_programs(path: Path) -> None:
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            members = {name.partition("/")[2] for name in archive.namelist()}
-        for member, kind in (("constants.pkl", "TorchScript"), ("archive_format", "an exported")):
-            if member in members:
-                raise UserError(
-                    f"{path} is {kind} model and not a checkpoint; give --weights the "
-                    "state_dict() of the original model"
-                )
+def _read_archive(path: Path) -> Any:
+    with zipfile.ZipFile(path) as archive:
+        members = {name.partition("/")[2] for name in archive.namelist()}
+    for member, kind in (("constants.pkl", "a TorchScript"), ("archive_format", "an exported")):
+        if member in members:
+            raise UserError(
+                f"{path} is {kind} model and not a checkpoint; give --weights the "
+                "state_dict() of the original model"
+            )
+    foreign = torch.serialization.get_unsafe_globals_in_checkpoint(path)
+    stand_ins: list[Any] = [(_Foreign, name) for name in foreign]
+    with torch.serialization.safe_globals([*stand_ins, Counter]):
+        return torch.load(path, map_location="cpu", weights_only=True)
 
 
 def _flatten(content: Any, prefix: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
@@ -61,10 +56,8 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     try:
         if path.suffix == ".safetensors":
             return load_file(path)
-        _refuse_programs(path)
-        stand_ins: list[Any] = [(_Foreign, name) for name in _foreign_names(path)]
-        with torch.serialization.safe_globals([*stand_ins, Counter]):
-            tensors = dict(_flatten(torch.load(path, map_location="cpu", weights_only=True)))
+        read = _read_archive if zipfile.is_zipfile(path) else read_old_format
+        tensors = dict(_flatten(read(path)))
     except UserError:
         raise
     except Exception:  # Unpickling a damaged file can raise nearly anything.

@@ -4,7 +4,6 @@ import copy
 import hashlib
 import zlib
 from collections.abc import Callable, Collection, Sequence
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -18,15 +17,14 @@ from bipole.subjects.networks.scaling import input_sd
 from bipole.subjects.networks.taps import TORCHSCRIPT, has_torchscript, tap
 from bipole.subjects.networks.tuning import has_bfloat16, tune
 
-T = TypeVar("T")
-
 
 class Network:
     """`module`, probed on a canvas of about `canvas`, behind an optional `front` end.
 
-    Images have strokes of 1 on a background of 0, and are divided by `sd`, which defaults to that
-    of the network's training set. The background is then that set's mean colour, as it nearly was
-    under the paper's z-scoring. A network's own random draws follow `seed` and the images.
+    Images are divided by `sd`, which defaults to that of a library network's training set. Such a
+    network has the `background` taken off first, so that it stands for that set's mean colour, as
+    it nearly did under the paper's z-scoring. A network's own random draws follow `seed` and the
+    images.
     """
 
     def __init__(
@@ -38,6 +36,7 @@ class Network:
         front: nn.Module | None = None,
         exact_canvas: bool = False,
         sd: Sequence[float] | None = None,
+        background: float | Sequence[float] = 0.0,
         seed: int = 0,
     ) -> None:
         self.module, self.front = module, front
@@ -57,7 +56,10 @@ class Network:
         self.whole = needs_whole_passes(module, sample, list(self.layers))
         self.dtype = torch.float32
         self._cast: Callable[[Tensor], Tensor] = lambda images: images
-        self._scaling = torch.tensor(self.sd)[:, None, None]
+        shift = torch.tensor(background).expand(3)[: self.channels] * (set(self.sd) != {1})
+        self._scaling = torch.stack([shift, torch.tensor(self.sd).expand_as(shift)])[
+            ..., None, None
+        ]
 
     def prepare(self, sample: Tensor, precision: str = "auto") -> str:
         """Move to the device of `sample`, tune on those images, and return a fingerprint.
@@ -67,7 +69,7 @@ class Network:
         """
         digest = hashlib.sha256()
         for part in filter(None, (self.front, self.module)):
-            _describe(part, digest.update)
+            describe(part, digest.update)
         self.module = _moved(self.module, sample.device)
         self.front = self.front and _moved(self.front, sample.device)
         self._scaling = self._scaling.to(sample.device)
@@ -84,7 +86,7 @@ class Network:
         digest.update(f"{self.dtype} {self._scaling.tolist()}".encode())
         return digest.hexdigest()
 
-    def read(
+    def read[T](
         self,
         images: Tensor,
         layers: Collection[str],
@@ -132,7 +134,9 @@ class Network:
 
     @torch.no_grad()
     def _input(self, images: Tensor) -> Tensor:
-        return (self.front(images) if self.front else images) / self._scaling
+        return ((self.front(images) if self.front else images) - self._scaling[0]) / self._scaling[
+            1
+        ]
 
 
 def _moved(module: nn.Module, device: torch.device) -> nn.Module:
@@ -146,7 +150,8 @@ def _moved(module: nn.Module, device: torch.device) -> nn.Module:
     return module.to(device)
 
 
-def _describe(module: nn.Module, update: Callable[[bytes], None]) -> None:
+def describe(module: nn.Module, update: Callable[[bytes], None]) -> None:
+    """Pass the module's weights and settings to a digest's `update`."""
     for name, part in module.named_modules():
         plain = {k: v for k, v in vars(part).items() if isinstance(v, int | float | str)}
         update(f"{name} {type(part).__name__} {part.extra_repr()} {plain}".encode())

@@ -126,8 +126,10 @@ def default_layers(network: nn.Module, layers: dict[str, Layer]) -> list[str]:
     if len(blocks) > 1 or len(stacked) > 2:
         chosen = blocks if len(blocks) > 1 else stacked
     else:
-        chosen = activations or innermost(set(modules))
-        if OUTPUT in layers and not (chosen and _same_size(layers[chosen[-1]], layers[OUTPUT])):
+        entries = [name for name in layers if name.startswith(f"{OUTPUT}.")]
+        chosen = activations or innermost(set(modules)) or entries
+        last = chosen[:1] if chosen is entries else chosen[-1:]
+        if OUTPUT in layers and not (last and _same_size(layers[last[0]], layers[OUTPUT])):
             chosen = list(dict.fromkeys([*chosen, OUTPUT]))
     if not chosen:
         raise UserError("no layer of the model returns a tensor with a batch axis")

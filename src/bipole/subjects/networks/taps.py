@@ -1,7 +1,7 @@
 """Reading a network's layers while it runs.
 
 A layer is one call of one module: `relu` is that module's first call and `relu#2` its second.
-`output` is what the network returns.
+`output` is what the network returns, and if that is a dict, `output.KEY` is each of its entries.
 """
 
 import random
@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,7 +17,6 @@ from torch import Tensor, nn
 
 OUTPUT = "output"
 TORCHSCRIPT = "the model holds TorchScript, whose inner layers cannot be read"
-T = TypeVar("T")
 
 
 class _Finished(BaseException):
@@ -71,7 +70,7 @@ def submodules(network: nn.Module) -> dict[str, nn.Module]:
 
 
 @torch.no_grad()
-def tap(
+def tap[T](
     network: nn.Module,
     images: Tensor,
     read: Callable[[str, Tensor], T],
@@ -103,5 +102,8 @@ def tap(
         for name, module in submodules(network).items():
             if wanted is None or name in wanted:
                 hooks.enter_context(module.register_forward_hook(partial(visit, name)))
-        visit(OUTPUT, network, images, network(images))
+        output = network(images)
+        for key, part in output.items() if isinstance(output, Mapping) else ():
+            visit(f"{OUTPUT}.{key}", network, images, part)
+        visit(OUTPUT, network, images, output)
     return results

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import nn
@@ -15,8 +15,6 @@ from torch import nn
 from bipole.errors import UnavailableError, UserError, unknown
 from bipole.progress import say
 from bipole.subjects.networks.checkpoints import read_checkpoint
-
-T = TypeVar("T")
 
 # What DataParallel, AveragedModel, torch.compile, FSDP and activation checkpointing add to a key.
 WRAPPER = re.compile(r"(?<![^.])(module|_orig_mod|_(fsdp|checkpoint)_wrapped_module)\.")
@@ -41,7 +39,7 @@ def unavailable(source: str, error: Exception) -> UnavailableError:
     )
 
 
-def fetch(source: str, load: Callable[[str | None], T]) -> T:
+def fetch[T](source: str, load: Callable[[str | None], T]) -> T:
     """Call `load` with its library's own cache or, if that is read-only, a temporary folder."""
     try:
         try:

@@ -1,18 +1,14 @@
-"""From a MODEL on the command line to a module with its weights."""
+"""Networks from the libraries, with their weights."""
 
-import copy
-import importlib.util
-import sys
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
-from pathlib import Path
 
 from torch import Tensor, nn
-from torch.export import ExportedProgram
 
 from bipole.errors import UserError, unknown
 from bipole.progress import say
-from bipole.subjects.networks.taps import TORCHSCRIPT, has_torchscript, seeded
+from bipole.subjects.networks.taps import TORCHSCRIPT, has_torchscript
 from bipole.subjects.networks.weights import Weights, download_weights, fetch, load_weights
 
 GEIRHOS = "https://bitbucket.org/robert_geirhos/texture-vs-shape-pretrained-models/raw"
@@ -51,10 +47,9 @@ NAMED = {
 }
 
 
-def load_module(model: str | nn.Module, weights: Weights | None = None) -> nn.Module:
-    """A private copy of the model on the CPU, in float32 and evaluation mode."""
-    with seeded(0):  # An untrained model is the same in every run.
-        module = _copy(model) if isinstance(model, nn.Module) else _build(model, weights is None)
+def frozen(module: nn.Module, weights: Weights | None = None, copy: bool = True) -> nn.Module:
+    """The module, or a private `copy` of it, on the CPU, in float32 and in evaluation mode."""
+    module = _copy(module) if copy else module
     if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
         module = module.module
     module = getattr(module, "_orig_mod", module)
@@ -74,29 +69,19 @@ def _copy(module: nn.Module) -> nn.Module:
     # Weight norm and recurrent state leave tensors with a history, which deepcopy refuses.
     derived = (v for part in module.modules() for v in (*vars(part).values(), *part.buffers(False)))
     memo = {id(v): v.detach().clone() for v in derived if isinstance(v, Tensor) and not v.is_leaf}
-    return copy.deepcopy(module, memo)
+    return deepcopy(module, memo)
 
 
-def _build(model: str, pretrained: bool) -> nn.Module:
+def library_network(model: str, pretrained: bool = True) -> nn.Module | None:
+    """The network of a short name, or of a name in timm or torchvision; None for other names."""
     if named := NAMED.get(model):
-        module = _build(named.source, pretrained and not named.url)
-        if pretrained and named.url:
+        module = library_network(named.source, pretrained and not named.url)
+        if module and pretrained and named.url:
             download_weights(module, named.url)
         return module
     source, _, name = model.partition(":")
-    if source == "timm":
-        return _from_timm(name, pretrained)
-    if source == "torchvision":
-        return _from_torchvision(name, pretrained)
-    file, _, function = model.rpartition(":")
-    if file.endswith(".py"):
-        return _from_file(Path(file).expanduser(), function)
-    if Path(model).expanduser().is_file():
-        raise UserError(
-            f"{model} is a file, but TorchScript, exported models and checkpoints are no MODEL: "
-            "name the code that builds it as file.py:function, and a checkpoint as --weights"
-        )
-    raise unknown("model", model, [*NAMED, "timm:NAME", "torchvision:NAME", "file.py:function"])
+    build = {"timm": _from_timm, "torchvision": _from_torchvision}.get(source)
+    return build(name, pretrained) if build else None
 
 
 def _from_timm(name: str, pretrained: bool) -> nn.Module:
@@ -130,26 +115,4 @@ def _from_torchvision(name: str, pretrained: bool) -> nn.Module:
     module = models.get_model(name, **options)
     if pretrained:
         download_weights(module, recipe.url)
-    return module
-
-
-def _from_file(path: Path, function: str) -> nn.Module:
-    spec = importlib.util.spec_from_file_location(f"bipole_model_{path.stem}", path)
-    if not path.is_file() or spec is None or spec.loader is None:
-        raise UserError(f"the model file {path} does not exist")
-    source = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    folder = str(path.resolve().parent)
-    sys.path.insert(0, folder)  # The file may import its neighbours, as it could when run.
-    try:
-        # Compiled afresh: cached bytecode misses an edit made within the same second.
-        exec(compile(path.read_bytes(), path, "exec"), vars(source))
-        module = getattr(source, function)()
-    except Exception as error:
-        raise UserError(f"{path}:{function} failed: {type(error).__name__}: {error}") from error
-    finally:
-        sys.path.remove(folder)
-    if isinstance(module, ExportedProgram):
-        module = module.module()
-    if not isinstance(module, nn.Module):
-        raise UserError(f"{path}:{function} returned {type(module).__name__}, not an nn.Module")
     return module

@@ -4,7 +4,9 @@ from functools import wraps
 from types import FunctionType
 from typing import Any
 
+import numba
 import numpy as np
+import torch
 from llvmlite import ir
 from numba import njit, types
 from numba.core.cpu_options import ParallelOptions
@@ -56,6 +58,8 @@ def parallel(function: Any) -> Any:
     @wraps(function)
     def run(*arguments: Any, **named: Any) -> Any:
         guard_forks()
+        if not is_forked():  # One setting, torch's, limits the threads of both libraries.
+            numba.set_num_threads(min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
         return (single if is_forked() else threaded)(*arguments, **named)
 
     return run

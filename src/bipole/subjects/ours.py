@@ -1,0 +1,41 @@
+"""Our own models as subjects."""
+
+from collections.abc import Iterable
+
+from torch import Tensor, nn
+
+from bipole.models.contours import ContourModel
+from bipole.models.motion import MotionModel
+from bipole.models.ridges import thin
+
+
+class Contours(nn.Module):
+    """A contour circuit with the read-out of `bipole contours`."""
+
+    def __init__(self, model: ContourModel) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, images: Tensor) -> Tensor:
+        return thin(self.model(images))
+
+
+OURS = {
+    "form": "the contour circuit of bipole contours",
+    "motion": "the motion circuit",
+    "flow": "the algorithm of bipole flow",
+}
+
+
+def build(name: str, lesions: Iterable[str] = ()) -> nn.Module:
+    """One of `OURS`."""
+    if name == "form":
+        return ContourModel(lesions=lesions)
+    return MotionModel("paper" if name == "motion" else "video", lesions)
+
+
+def adapted(model: object) -> tuple[nn.Module, str] | None:
+    """The module to call and its kind, if `model` is of one of our classes."""
+    if isinstance(model, ContourModel):
+        return Contours(model), "contours"
+    return (model, "film") if isinstance(model, MotionModel) else None

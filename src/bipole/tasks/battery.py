@@ -1,0 +1,155 @@
+"""`bipole battery`: set any vision model against people."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import pandas as pd
+import torch
+
+from bipole.devices import DeviceLike, pick_device
+from bipole.errors import UserError, look_up, one_line
+from bipole.io.cache import Cache, cache_key
+from bipole.io.results import optional_folder
+from bipole.measure.agreement import Agreement
+from bipole.paradigms import registry
+from bipole.paradigms.paradigm import Paradigm, Settings
+from bipole.progress import say
+from bipole.report.battery import page, scoreboard, summary
+from bipole.report.effects import effect_table
+from bipole.report.page import chart
+from bipole.subjects.fingerprint import fingerprint
+from bipole.subjects.names import Loader, Models, name_models, weights_of
+from bipole.subjects.networks.taps import seeded
+from bipole.subjects.protocols import Subject
+
+Tables = dict[str, pd.DataFrame]
+
+
+@dataclass(frozen=True)
+class Battery:
+    """Every effect and score, each paradigm's own table, and why any model failed."""
+
+    effects: pd.DataFrame
+    scores: pd.DataFrame
+    tables: Tables
+    failed: dict[str, str]
+
+    def __str__(self) -> str:
+        return "\n".join(summary(self.effects, self.scores, self.failed))
+
+
+def _measure(subject: Subject, paradigm: Paradigm, settings: Settings) -> Tables:
+    with seeded(settings.seed, settings.device):
+        finding = paradigm.run(subject, settings)
+    scores = [
+        {"paradigm": f"{paradigm.name}: {part}" if part else paradigm.name} | asdict(agreement)
+        for part, agreement in ({"": Agreement()} | dict(finding.agreements)).items()
+    ]
+    effects = effect_table(finding.effects)
+    effects.insert(0, "paradigm", paradigm.name)
+    return {"effects": effects, "scores": pd.DataFrame(scores), paradigm.name: finding.table}
+
+
+class _Progress:
+    """What a killed run had finished. It is forgotten once the run ends."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._cache, self._keys = settings, Cache(), list[str]()
+
+    def measure(self, subject: Subject, identity: str, paradigm: Paradigm) -> Tables:
+        self._keys.append(key := cache_key(identity, paradigm.name, self._settings))
+        if (saved := self._cache.load(key)) is None:
+            say(f"{subject.name}: {paradigm.name}")
+            tables = _measure(subject, paradigm, self._settings)
+            saved = json.dumps({name: table.to_dict("list") for name, table in tables.items()})
+            self._cache.save(key, saved)
+        return {name: pd.DataFrame(columns) for name, columns in json.loads(saved).items()}
+
+    def forget(self) -> None:
+        for key in self._keys:
+            self._cache.drop(key)
+
+
+def _chosen(paradigms: str | Sequence[str]) -> dict[str, Paradigm]:
+    known = registry.paradigms()
+    names = paradigms.split(",") if isinstance(paradigms, str) else paradigms
+    wanted = {look_up("paradigm", n.strip().lower(), known).name for n in names if n.strip()}
+    return {name: paradigm for name, paradigm in known.items() if name in (wanted or known)}
+
+
+@torch.inference_mode(False)  # The decoders need gradients, whatever the caller's mode.
+def battery(
+    models: Models,
+    *,
+    kind: str = "features",
+    paradigms: str | Sequence[str] = (),
+    full: bool = False,
+    weights: str | Path | None = None,
+    weights_key: str | None = None,
+    lesions: str | Sequence[str] = (),
+    seed: int = 0,
+    device: DeviceLike = None,
+    out: str | Path | None = None,
+) -> Battery:
+    """Give each model the experiments that fit its kind, and compare it with people.
+
+    `models` is a name, a module, a function, a list of them, or a dict that names them. `kind` says
+    what your own modules and functions give: `features`, `contours`, `flow` or, for flow from a
+    model with a memory, `film`. A model that fails is listed in `failed`, and the others finish.
+    """
+    if not 0 <= seed < 2**32:
+        raise UserError(f"the seed must be from 0 to {2**32 - 1:,}, not {seed}")
+    named, chosen = name_models(models), _chosen(paradigms)
+    settings = Settings(seed, full, pick_device(device))
+    loader = Loader(kind, weights_of(weights, weights_key), lesions, settings.device)
+    loader.check(named)
+    options = {"models": list(named), "kind": kind, "paradigms": list(chosen), "full": full}
+    parts: dict[str, list[pd.DataFrame]] = {}
+    failed: dict[str, str] = {}
+    progress = _Progress(settings)
+    with optional_folder(
+        out,
+        "battery",
+        options=options | {"weights": weights, "weights_key": weights_key},
+        lesions=lesions,
+        seed=seed,
+        device=settings.device,
+        inputs=[weights] if weights else [],
+        expect=[
+            "report.html",
+            "scoreboard.svg",
+            *(f"{n}.csv" for n in ("effects", "scores", *chosen)),
+        ],
+    ) as folder:
+        for name, model in named.items():
+            try:
+                subject = loader.load(name, model)
+                fitting = [p for p in chosen.values() if subject.kind in p.kinds]
+                if not fitting:
+                    raise UserError(f"it gives {subject.kind}, which no chosen paradigm takes")
+                identity = fingerprint(subject)
+            except UserError as error:
+                failed[name] = one_line(error)
+                continue
+            for paradigm in fitting:
+                try:
+                    found = progress.measure(subject, identity, paradigm)
+                except Exception as error:  # One model's fault must not cost the others.
+                    failed.setdefault(name, f"in {paradigm.name}, {one_line(error)}")
+                    continue
+                for title, table in found.items():
+                    table.insert(0, "model", name)
+                    parts.setdefault(title, []).append(table)
+        if not parts:
+            raise UserError("; ".join(f"{name}: {cause}" for name, cause in failed.items()))
+        tables = {name: pd.concat(own, ignore_index=True) for name, own in parts.items()}
+        if folder:
+            for name, table in tables.items():
+                folder.table(f"{name}.csv", table)
+            board = scoreboard(tables["effects"], tables["scores"], list(chosen))
+            folder.path("scoreboard.svg").write_bytes(chart("", board).content)
+            folder.text("report.html", page(tables, chosen, failed))
+    progress.forget()
+    return Battery(tables.pop("effects"), tables.pop("scores"), tables, failed)
