@@ -23,9 +23,11 @@ from PIL import Image
 import bipole
 from benchmarks import contours, crowding, event_scenes, flow, occlusion, texture
 from bipole.io.images import list_images, read_image, to_grey, write_png
+from bipole.paradigms.crowding.bench import set_up
 from bipole.paradigms.crowding.design import Design
 from bipole.paradigms.crowding.observer import Observer
 from bipole.paradigms.crowding.occlusion import paper_stimuli
+from bipole.paradigms.crowding.store import Store
 from bipole.stimuli.crowding.occluders import occluders
 from bipole.stimuli.crowding.sets import built_in
 from bipole.stimuli.crowds import crowd
@@ -138,8 +140,10 @@ def crowding_case(scale):
 def occlusion_case(scale):
     stride, displays = 3 if scale == 1 else 1, paper_stimuli()
     subject = FeatureSubject("resnet50", load_module("resnet50"))
-    observer = Observer(subject, displays, Design(images=160))
-    kinds = [kind for c in displays for kind in occluders(observer.display, c, 6, stride).values()]
+    observer = Observer(Store(set_up(subject, displays, Design(images=160))))
+    kinds = [
+        kind for c in displays for kind in occluders(observer.bench.display, c, 6, stride).values()
+    ]
     places, sample = sum(map(len, kinds)), kinds[0].corners[:24]
     peer = partial(occlusion.plain_scores, subject, observer, displays[0], sample)
     times = places / (len(sample) + 1)

@@ -13,7 +13,7 @@ from scipy import special
 
 from bipole.measure.intervals import accuracy, mean_difference
 from bipole.measure.psychometric import fit_threshold
-from bipole.measure.verdicts import judge, pooled
+from bipole.measure.verdicts import Judge
 
 LEVELS = np.array([0.125, 0.25, 0.5, 1, 2, 3, 4])
 SPREADS = (0.0, 0.1, 0.25, 0.5)  # The decoders' SD in probit units; 0.25 is about 8 points.
@@ -43,7 +43,7 @@ def covers(kind, random, *design):
         a, b = map(float, kind.split()[1:])
         hits = dict(enumerate(simulate(random, [a, b] * 7, *design)))
         found, truth = (
-            pooled(hits, [(i, i + 1) for i in range(0, 14, 2)]),
+            Judge().pooled(hits, [(i, i + 1) for i in range(0, 14, 2)]),
             max(a, 0.5) - max(b, 0.5),
         )
     else:
@@ -60,7 +60,7 @@ def false_alarm(random, level, *design, layers=16):
     for layer in range(layers):
         hits = dict(zip("vab", simulate(random, [0.99, level, level], *design), strict=True))
         alpha = 0.05 / (layers - 1) if layer else 0.05
-        if judge(hits, [("v", "b")], [("a", "b")], alpha).uncrowding == "present":
+        if Judge().verdict(hits, [("v", "b")], [("a", "b")], alpha).uncrowding == "present":
             return True
     return False
 

@@ -7,8 +7,10 @@ import numpy as np
 import torch
 from torch import nn
 
+from bipole.paradigms.crowding.bench import set_up
 from bipole.paradigms.crowding.design import Design
 from bipole.paradigms.crowding.observer import Observer
+from bipole.paradigms.crowding.store import Store
 from bipole.stimuli.crowding.sets import built_in
 from bipole.subjects.names import load_module
 from bipole.subjects.networks.tuning import has_bfloat16
@@ -53,23 +55,27 @@ def speed(subject, device):
     print(f"plain loop: {plain:.1f} images/s")
     for precision in ["float32", "bfloat16"][: 1 + has_bfloat16(torch.device(device))]:
         design = Design(precision=precision, images=16, device=device)
-        observer = Observer(subject, displays, design)
+        observer = Observer(Store(set_up(subject, displays, design)))
         trials = 1024 if on_gpu else 64
         observer.respond(displays[:1], trials)
         start = time.perf_counter()
         observer.respond(displays[::6], trials)
         rate = trials * len(displays[::6]) / (time.perf_counter() - start)
-        print(f"bipole, {observer.network.dtype}: {rate:.1f} images/s, {rate / plain:.1f}x")
+        print(f"bipole, {observer.bench.network.dtype}: {rate:.1f} images/s, {rate / plain:.1f}x")
 
 
 def rounding(subject, device):
     """Each layer's mean accuracy on the paper's displays, trained and tested in each precision."""
     displays, means = built_in("paper"), []
     for precision in ("float32", "bfloat16"):
-        observer = Observer(subject, displays, Design(device=device, precision=precision))
+        observer = Observer(
+            Store(set_up(subject, displays, Design(device=device, precision=precision)))
+        )
         hits = observer.respond(displays)
         means.append(np.array([np.mean(list(layer.values())) for layer in hits.values()]))
-        print(f"{observer.network.dtype}: {max(observer.images_trained.values())} training images")
+        print(
+            f"{observer.bench.network.dtype}: {max(observer.store.images.values())} training images"
+        )
     print("change per layer, in points:", (100 * (means[1] - means[0])).round(2))
 
 

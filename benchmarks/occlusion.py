@@ -6,9 +6,11 @@ import time
 import numpy as np
 import torch
 
+from bipole.paradigms.crowding.bench import set_up
 from bipole.paradigms.crowding.design import Design
 from bipole.paradigms.crowding.observer import Observer
 from bipole.paradigms.crowding.occlusion import frozen_images, occlude, paper_stimuli
+from bipole.paradigms.crowding.store import Store
 from bipole.stimuli.crowding.display import Stream
 from bipole.subjects.names import load_module
 from bipole.subjects.networks.tuning import has_bfloat16
@@ -18,7 +20,7 @@ from bipole.subjects.protocols import FeatureSubject
 @torch.no_grad()
 def plain_scores(subject, observer, configuration, corners, patch=6, share_layers=True):
     """The paper's score, (layers, patches), from the untuned network and one image at a time."""
-    decoders = {r.layer.name: r.decoder for group in observer.trained() for r in group}
+    decoders = {r.layer.name: r.decoder for group in observer.store for r in group}
     deviation = torch.tensor(getattr(subject.module, "pretrained_cfg", {}).get("std", [1.0]))
 
     def one_pass(image, layers):
@@ -36,14 +38,13 @@ def plain_scores(subject, observer, configuration, corners, patch=6, share_layer
 
     def outputs(image):
         passes = [decoders] if share_layers else [[name] for name in decoders]
-        right = torch.stack([m for layers in passes for m in one_pass(image, layers)]).sigmoid()
-        return torch.stack([1 - right, right], dim=-1)
+        return torch.stack([m for layers in passes for m in one_pass(image, layers)]).softmax(-1)
 
     scores = torch.zeros(len(decoders), len(corners))
-    inks, noise = frozen_images(observer.display, configuration)
+    inks, noise = frozen_images(observer.bench.display, configuration)
     for image, target in zip(inks + noise, torch.tensor([[1.0, -1], [-1, 1]]), strict=True):
         original = outputs(image)
-        fresh = observer.display.noise(Stream.PATCH, 0, len(corners))
+        fresh = observer.bench.display.noise(Stream.PATCH, 0, len(corners))
         for index, (y, x) in enumerate(corners):
             hidden, place = image.clone(), np.s_[:, y : y + patch, x : x + patch]
             hidden[place] = fresh[index][place]
@@ -59,12 +60,14 @@ def main():
     rates = {}
     for precision in ("auto", "float32")[: 1 + has_bfloat16(torch.device("cpu"))]:
         # Time and agreement do not depend on how long the decoders have trained.
-        observer = Observer(subject, [squares], Design(precision=precision, images=160))
-        list(observer.trained())
+        observer = Observer(
+            Store(set_up(subject, [squares], Design(precision=precision, images=160)))
+        )
+        list(observer.store)
         start = time.perf_counter()
         found = occlude(observer, [squares])[squares.name]
         images = 2 * sum(map(len, found.occluders.values()))
-        rates[f"bipole, {observer.network.dtype}"] = images / (time.perf_counter() - start)
+        rates[f"bipole, {observer.bench.network.dtype}"] = images / (time.perf_counter() - start)
     corners = found.occluders["patch"].corners
     plain_scores(subject, observer, squares, corners[:1])
     for label, count, share in (("a pass per patch", 100, True), ("and per layer", 3, False)):

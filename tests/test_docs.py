@@ -9,7 +9,7 @@ import pytest
 from typer.main import get_command
 
 from bipole.cli.app import app
-from bipole.tasks.crowding_inputs import read_configurations
+from bipole.tasks.configurations import read_configurations
 from bipole.tasks.plans import read_plan
 
 ROOT = Path(__file__).parents[1]

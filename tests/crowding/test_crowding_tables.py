@@ -6,10 +6,11 @@ import torch
 from PIL import Image, ImageDraw
 
 from bipole import UserError
-from bipole.paradigms.crowding.human import human_pairs
-from bipole.stimuli.crowding.flankers import trim
+from bipole.paradigms.crowding.human import published
+from bipole.stimuli.crowding.display import Display
 from bipole.stimuli.crowding.geometry import Geometry
-from bipole.tasks.crowding_inputs import read_configurations, read_human
+from bipole.tasks.configurations import read_configurations
+from bipole.tasks.own_observers import read_observers
 from bipole.tasks.pictures import save_stimuli
 
 CLEAN = """name,flankers
@@ -88,9 +89,10 @@ def test_a_picture_is_drawn_in_its_own_tones(file, tmp_path, paper, pen):
     picture = Image.new("L", (18, 18), paper)
     ImageDraw.Draw(picture).rectangle((2, 2, 15, 15), outline=pen)
     picture.save(tmp_path / "Frame.png")
-    drawn = read_configurations(file("name,flankers\na,Frame.png"))[1].flankers.draw(Geometry())
+    shown = read_configurations(file("name,flankers\na,Frame.png"))[1]
+    drawn = Display(Geometry(), (18, 18), (1, 1)).flankers(shown)[0, 1]
     expected = torch.tensor(np.array(picture) / 255).float()
-    torch.testing.assert_close(drawn, trim(expected), atol=0.002, rtol=0)
+    torch.testing.assert_close(drawn, expected, atol=0.002, rtol=0)
 
 
 def test_a_picture_that_would_hide_the_vernier_is_refused(file, tmp_path, cli):
@@ -109,18 +111,18 @@ def test_every_offset_is_saved_as_a_picture(file, tmp_path):
 def test_names_of_experiments_and_displays_may_differ_in_case(file):
     text = "name,threshold,experiment\nROW,100,First\nplus,400,first.\n1_square,NA,"
     people = file(text, "human.csv")
-    own = read_human(people, read_configurations(file(CLEAN))).query("group == 'yours'")
+    own = read_observers(people, read_configurations(file(CLEAN))).thresholds
     assert own[["experiment", "config"]].values.tolist() == [["First", "row"], ["First", "plus"]]
 
 
 def test_the_human_set_has_30_pairs():
     displays = read_configurations("human")
-    pairs = human_pairs(read_human(None, displays), [c.name for c in displays if c.flankers])
+    pairs = published(displays).pairs(displays)
     assert len(pairs) == 30
 
 
 def test_published_thresholds_follow_the_display_and_not_its_name():
-    found = read_human(None, read_configurations({"7_square": "circle", "mine": "hexagon"}))
+    found = published(read_configurations({"7_square": "circle", "mine": "hexagon"})).thresholds
     thresholds = found[found["config"] != "vernier"].set_index("config")["threshold"]
     assert thresholds.to_dict() == {"7_square": 1324.8, "mine": 1556.0}
 
@@ -136,8 +138,7 @@ def test_published_thresholds_follow_the_display_and_not_its_name():
     ],
 )
 def test_users_thresholds(file, text):
-    found = read_human(file(text, "human.csv"), read_configurations(file(CLEAN)))
-    own = found[found["group"] == "yours"]
+    own = read_observers(file(text, "human.csv"), read_configurations(file(CLEAN))).thresholds
     assert dict(zip(own["config"], own["threshold"], strict=True)) == {"row": 300.5, "plus": 1200}
 
 
@@ -152,4 +153,6 @@ def test_users_thresholds(file, text):
 )
 def test_a_doubtful_threshold_is_named(file, line, cause):
     with pytest.raises(UserError, match=f"row 2: .*{cause}"):
-        read_human(file(f"name,threshold\n{line}", "human.csv"), read_configurations(file(CLEAN)))
+        read_observers(
+            file(f"name,threshold\n{line}", "human.csv"), read_configurations(file(CLEAN))
+        )

@@ -7,9 +7,11 @@ from toy_networks import Reader, convnet
 import bipole
 from benchmarks.occlusion import plain_scores
 from bipole.io.cache import Checkpoints
+from bipole.paradigms.crowding.bench import set_up
 from bipole.paradigms.crowding.design import Design
 from bipole.paradigms.crowding.observer import Observer
 from bipole.paradigms.crowding.occlusion import occlude, paper_stimuli
+from bipole.paradigms.crowding.store import Store
 from bipole.stimuli.crowding.sets import row
 from bipole.subjects.names import load_module
 from bipole.subjects.protocols import FeatureSubject
@@ -19,7 +21,9 @@ TOYS = Path(__file__).with_name("toy_networks.py")
 
 def test_the_scores_equal_those_of_a_plain_loop():
     subject, display = FeatureSubject("net", load_module(convnet())), row("square", 1)
-    observer = Observer(subject, [display], Design(repeats=2, images=320, precision="float32"))
+    observer = Observer(
+        Store(set_up(subject, [display], Design(repeats=2, images=320, precision="float32")))
+    )
     found = occlude(observer, [display], stride=2)[display.name]
     expected = plain_scores(subject, observer, display, found.occluders["patch"].corners)
     assert np.abs(expected).max() > 1e-3
@@ -28,7 +32,7 @@ def test_the_scores_equal_those_of_a_plain_loop():
 
 def test_an_interrupted_occlusion_resumes_where_it_stopped(monkeypatch):
     subject, displays = FeatureSubject("net", load_module(convnet())), [row("square", 1)]
-    observer = Observer(subject, displays, Design(repeats=1, images=16))
+    observer = Observer(Store(set_up(subject, displays, Design(repeats=1, images=16))))
     unbroken, interruptions = occlude(observer, displays, stride=4), 0
 
     def save_and_stop(_, save):

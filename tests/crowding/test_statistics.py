@@ -9,7 +9,7 @@ from benchmarks.coverage import covers, false_alarm
 from bipole.measure.decoders import PaperDecoder, ShiftInvariantDecoder
 from bipole.measure.intervals import accuracy, mean_difference
 from bipole.measure.psychometric import fit_cumulative_gaussian, fit_threshold
-from bipole.measure.verdicts import choose_headline, judge, score_pair
+from bipole.measure.verdicts import Judge
 
 LEVELS = np.tile([0.25, 0.5, 1, 1.5, 2, 3, 4], 64)
 
@@ -63,7 +63,10 @@ def test_no_effect_is_seldom_called_uncrowding():
 def test_verdicts(lone, one, seven, trials, expected):
     shares = {"vernier": lone, "1": one, "7": seven}
     responses = {name: hits(p, seed, (5, trials)) for seed, (name, p) in enumerate(shares.items())}
-    assert tuple(vars(judge(responses, [("vernier", "1")], [("7", "1")])).values()) == expected
+    assert (
+        tuple(vars(Judge().verdict(responses, [("vernier", "1")], [("7", "1")])).values())
+        == expected
+    )
 
 
 @pytest.mark.parametrize(
@@ -76,7 +79,7 @@ def test_verdicts(lone, one, seven, trials, expected):
     ],
 )
 def test_pairs(better, worse, outcome):
-    assert score_pair(hits(1), hits(better, 1), hits(worse, 2)) == outcome
+    assert Judge().pair(hits(1), hits(better, 1), hits(worse, 2)) == outcome
 
 
 def test_a_gain_that_comes_from_response_bias_is_not_uncrowding():
@@ -84,7 +87,7 @@ def test_a_gain_that_comes_from_response_bias_is_not_uncrowding():
         return hits(stats.norm.cdf(d_prime / 2 + bias * np.resize([-1, 1], 1000)))
 
     calls = [
-        judge(
+        Judge().verdict(
             {"vernier": hits(1), "1": observer(1.2, 1.4), "7": seven},
             [("vernier", "1")],
             [("7", "1")],
@@ -96,7 +99,7 @@ def test_a_gain_that_comes_from_response_bias_is_not_uncrowding():
 
 def test_the_headline_layer_is_crowded_yet_off_the_floor():
     shares = {"easy": (1, 0.99), "good": (1, 0.6), "floor": (1, 0.5), "blind": (0.7, 0.7)}
-    assert choose_headline({k: (hits(a), hits(b, 1)) for k, (a, b) in shares.items()}) == "good"
+    assert Judge().headline({k: (hits(a), hits(b, 1)) for k, (a, b) in shares.items()}) == "good"
 
 
 @pytest.mark.parametrize("truth", [0.4, 1.0, 2.5])

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from bipole import UserError
-from bipole.paradigms.crowding.human import human_pairs, published
+from bipole.paradigms.crowding.human import published
 from bipole.stimuli.crowding.display import Display, Stream, smallest_canvas
 from bipole.stimuli.crowding.flankers import Configuration, Grid
 from bipole.stimuli.crowding.geometry import Geometry
@@ -25,7 +25,7 @@ def test_the_square_and_the_vernier_have_the_papers_sizes():
     square = Grid.parse("square").draw(CLEAN)
     assert square.shape == (16, 16)
     assert square.sum() == 60
-    vernier = Display(CLEAN, (20, 20), (1, 1)).picture(VERNIER, offset=3)
+    vernier = Display(CLEAN, (20, 20), (1, 1)).picture(VERNIER)[0]
     rows, columns = vernier.nonzero().T
     assert (rows - rows.min()).tolist() == [0, 1, 2, 3, 5, 6, 7, 8]
     assert (columns - columns.min()).tolist() == [0] * 4 + [3] * 4
@@ -33,8 +33,7 @@ def test_the_square_and_the_vernier_have_the_papers_sizes():
 
 def test_the_paper_has_72_configurations_and_people_47_pairs():
     assert len(built_in("paper")) == 1 + 72
-    flanked = [c.name for c in built_in("all") if c.flankers]
-    counts = human_pairs(published(), flanked)["group"].value_counts().to_dict()
+    counts = published().pairs(built_in("all"))["group"].value_counts().to_dict()
     assert counts == {"shapes": 30, "gestalts": 9, "lines": 8}
 
 
@@ -45,8 +44,10 @@ def test_the_tables_are_the_published_ones(data):
         zip(paper["name"], paper["flankers"], strict=True)
     )
     human = pd.concat(pd.read_csv(reference / f"human_thresholds{n}.csv") for n in ("", "_more"))
-    assert sorted(human["threshold_arcsec"]) == sorted(published()["threshold"])
-    ours = published().assign(flankers=[str(c.flankers) for c in named(*published()["config"])])
+    assert sorted(human["threshold_arcsec"]) == sorted(published().thresholds["threshold"])
+    ours = published().thresholds.assign(
+        flankers=[str(c.flankers) for c in named(*published().thresholds["config"])]
+    )
     human = human.rename(columns={"threshold_arcsec": "threshold"})
     assert len(ours.merge(human, on=["flankers", "threshold"])) == 29
 
@@ -87,7 +88,8 @@ def test_a_training_vernier_is_never_touched_or_enclosed_by_flankers(large):
     display = Display(CLEAN, (88, 200) if large else (64, 136), large=large)
     drawn, right = display.training(0, 64)
     plan = np.concatenate([display._training_plan(chunk) for chunk in range(4)])
-    verniers = display.vernier(*torch.tensor(plan[:, 3:]).float().T)
+    y, x, answer, level, phase, _ = torch.tensor(plan[:, 3:]).float().T
+    verniers = display.vernier(y, x, (level + 2) * (2 * answer - 1), phase)
     assert right.sum() == 32
     for image, vernier in zip(drawn[:, 0], verniers, strict=True):
         (top, left), (bottom, far) = (
@@ -107,7 +109,7 @@ def test_the_smallest_canvas_clips_nothing(shape, cell, spacing, angle):
     geometry = Geometry(cell=cell, spacing=spacing, noise=0)
     configuration = Configuration("", Grid.parse(" ".join([f"{shape}@{angle}"] * 9)))
     display = Display(geometry, smallest_canvas([configuration], geometry))
-    assert float(display.flankers(configuration).sum()) == pytest.approx(
+    assert float(display.flankers(configuration)[0, 0].sum()) == pytest.approx(
         float(configuration.flankers.draw(geometry).sum()), rel=1e-5
     )
 

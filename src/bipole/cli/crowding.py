@@ -10,7 +10,8 @@ from bipole.cli.options import RESULTS, Device, Lesions, Out, Seed, Weights, Wei
 
 commands = Typer()
 
-MODEL = "resnet50, alexnet, timm:NAME, torchvision:NAME or file.py:function; grouping+ may lead."
+MODEL = "resnet50, timm:NAME, hf:ORG/NAME, file.py:function, ...; see bipole list models."
+UNITS = "Sizes are in px, or end in deg, arcmin or arcsec."
 CONFIGS = "shapes, human, demo, paper, gestalts, lines, all, or a CSV file of name,flankers."
 
 Configs = Annotated[str, Option(metavar="SET_OR_FILE", help=CONFIGS)]
@@ -23,29 +24,38 @@ LearningRate = Annotated[float | None, Option(help="The decoders' learning rate.
 Canvas = Annotated[str | None, Option(metavar="HxW", help="Default: the smallest that fits.")]
 Precision = Annotated[str, Option(metavar="auto|float32|bfloat16", help="The network's numbers.")]
 Memory = Annotated[float | None, Option(metavar="GB", help="For decoders. Default: half of all.")]
-Cell = Annotated[int, Option(help="Each shape's cell, in pixels.")]
-Spacing = Annotated[int, Option(help="The gap between cells, in pixels.")]
-Stroke = Annotated[float, Option(help="Line width, in pixels.")]
-Noise = Annotated[float, Option(help="The noise's SD, on strokes of 1.")]
-Jitter = Annotated[int, Option(help="How far each outer shape may move, in pixels.")]
-Offsets = Annotated[str | None, Option(metavar="2,3", help="Vernier offsets; fractions work.")]
+Cell = Annotated[
+    str | None, Option(metavar="SIZE", help=f"Each shape's cell. Default: 18. {UNITS}")
+]
+Spacing = Annotated[str | None, Option(metavar="SIZE", help="The gap between cells. Default: 0.")]
+Stroke = Annotated[str | None, Option(metavar="SIZE", help="Line width. Default: 1.")]
+Noise = Annotated[float, Option(help="The noise's SD, where black is 0 and white is 1.")]
+Jitter = Annotated[str | None, Option(metavar="SIZE", help="How far each outer shape may move.")]
+Offsets = Annotated[
+    str | None, Option(metavar="2,3", help="Vernier offsets, Gabor tilts, or others' contrasts.")
+]
+Layout = Annotated[str, Option(metavar="paper|people", help="The networks' display or people's.")]
+Target = Annotated[str, Option(help="vernier, gabor, t, c, letters, letters:DHK or a.png,b.png.")]
+Colour = Annotated[str | None, Option(metavar="COLOUR", help="A grey from 0 to 1, or #rrggbb.")]
+Tilt = Annotated[str | None, Option(metavar="DEG", help="Turn the flankers about the target.")]
+Ppd = Annotated[float | None, Option(help="Pixels per degree. Default: a cell is 2.25°.")]
+Eccentricity = Annotated[
+    str | None, Option(metavar="DEG", help="Put the target this far right of the canvas's centre.")
+]
+Finetune = Annotated[bool, Option("--finetune", help="First train a copy of the network itself.")]
 
 
 def _arguments(context: Context) -> dict[str, Any]:
     """The command's options, which have the names that its task takes, with their lists parsed."""
     given = dict(context.params)
-    for name, separator, kind in (
-        ("canvas", "x", int),
-        ("offsets", ",", float),
-        ("input_sd", ",", float),
-    ):
+    lists = (("canvas", "x", int), ("offsets", ",", str), ("input_sd", ",", float))
+    for name, separator, kind in lists:
         if given.get(name) is not None:
             try:
                 given[name] = tuple(map(kind, given[name].lower().split(separator)))
             except ValueError as error:
-                raise BadParameter(
-                    repr(given[name]), param_hint=f"--{name.replace('_', '-')}"
-                ) from error
+                hint = f"--{name.replace('_', '-')}"
+                raise BadParameter(repr(given[name]), param_hint=hint) from error
     return {name: value for name, value in given.items() if value not in (None, (), [])}
 
 
@@ -64,7 +74,7 @@ def crowding(
     repeats: Repeats = 5,
     protocol: Protocol = "fast",
     thresholds: Annotated[bool, Option("--thresholds", help="Fit 75% thresholds too.")] = False,
-    human: Annotated[Path | None, Option(metavar="CSV", help="Your name,threshold data.")] = None,
+    human: Annotated[Path | None, Option(metavar="CSV", help="Your thresholds or trials.")] = None,
     weights: Weights = None,
     weights_key: WeightsKey = None,
     input_sd: InputSD = None,
@@ -73,11 +83,20 @@ def crowding(
     canvas: Canvas = None,
     precision: Precision = "auto",
     memory: Memory = None,
-    cell: Cell = 18,
-    spacing: Spacing = 0,
-    stroke: Stroke = 1.0,
+    finetune: Finetune = False,
+    cell: Cell = None,
+    spacing: Spacing = None,
+    stroke: Stroke = None,
     noise: Noise = 0.1,
-    jitter: Jitter = 0,
+    display: Layout = "paper",
+    target: Target = "vernier",
+    background: Colour = None,
+    target_colour: Colour = None,
+    flanker_colour: Colour = None,
+    tilt: Tilt = None,
+    ppd: Ppd = None,
+    eccentricity: Eccentricity = None,
+    jitter: Jitter = None,
     offsets: Offsets = None,
     lesions: Lesions = None,
     seed: Seed = 0,
@@ -108,10 +127,19 @@ def occlusion(
     canvas: Canvas = None,
     precision: Precision = "auto",
     memory: Memory = None,
-    cell: Cell = 18,
-    spacing: Spacing = 0,
-    stroke: Stroke = 1.0,
+    finetune: Finetune = False,
+    cell: Cell = None,
+    spacing: Spacing = None,
+    stroke: Stroke = None,
     noise: Noise = 0.1,
+    display: Layout = "paper",
+    target: Target = "vernier",
+    background: Colour = None,
+    target_colour: Colour = None,
+    flanker_colour: Colour = None,
+    tilt: Tilt = None,
+    ppd: Ppd = None,
+    eccentricity: Eccentricity = None,
     lesions: Lesions = None,
     seed: Seed = 0,
     device: Device = None,
@@ -140,11 +168,19 @@ def sweep(
 def stimuli(
     context: Context,
     configs: Configs = "shapes",
-    cell: Cell = 18,
-    spacing: Spacing = 0,
-    stroke: Stroke = 1.0,
+    cell: Cell = None,
+    spacing: Spacing = None,
+    stroke: Stroke = None,
     noise: Noise = 0.1,
-    jitter: Jitter = 0,
+    display: Layout = "paper",
+    target: Target = "vernier",
+    background: Colour = None,
+    target_colour: Colour = None,
+    flanker_colour: Colour = None,
+    tilt: Tilt = None,
+    ppd: Ppd = None,
+    eccentricity: Eccentricity = None,
+    jitter: Jitter = None,
     offsets: Offsets = None,
     seed: Seed = 0,
     out: Out = RESULTS / "stimuli",

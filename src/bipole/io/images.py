@@ -1,13 +1,14 @@
 """Images from files, arrays and tensors, as grey or RGB ``(B, C, H, W)`` floats in 0..1."""
 
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageOps
 from torch import Tensor
 
 from bipole.errors import UserError
@@ -44,6 +45,17 @@ def read_image(path: str | Path, most_pixels: int = MOST_PIXELS) -> Tensor:
     read = tiff.first_page if begins_like(path, tiff.SIGNATURE) else pillow.pictures
     with closing(shown(path, read(path, most_pixels))) as images:
         return next(images)[0]
+
+
+def read_layer(path: str | Path) -> Tensor:
+    """A picture to lay over a background, `(4, H, W)`: its opacity, and its colours times that."""
+    shown = read_image(path)[0].expand(3, -1, -1)
+    opacity = torch.ones_like(shown[:1])
+    with suppress(OSError), Image.open(existing_file(path)) as file:  # Not every TIFF is Pillow's.
+        if file.has_transparency_data:
+            alpha = ImageOps.exif_transpose(file).convert("RGBA").getchannel("A")
+            opacity = torch.from_numpy(np.array(alpha))[None] / 255
+    return torch.cat([opacity, (shown - (1 - opacity)).clamp(min=0)])
 
 
 def list_images(sources: str | Path | Iterable[str | Path]) -> list[Path]:

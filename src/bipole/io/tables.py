@@ -15,6 +15,7 @@ from bipole.errors import UserError
 from bipole.io.paths import existing_file
 
 MAX_BYTES = 2_000_000
+MAX_TITLE_ROWS = 1000
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -37,7 +38,9 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
 def read_table(path: Path) -> pd.DataFrame:
     """A table that `write_table` wrote. Names stay text, also those like `1` or `NA`."""
-    names = dict.fromkeys(("model", "layer", "config", "better", "worse", "experiment"), str)
+    names = dict.fromkeys(
+        ("model", "layer", "config", "better", "worse", "experiment", "observer"), str
+    )
     try:
         table = pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
     except ValueError as error:
@@ -50,11 +53,11 @@ def keyword(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().strip().rstrip(".")
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most_bytes: int = MAX_BYTES) -> str:
     """A small UTF-8 file that a person wrote, with or without a byte-order mark."""
     path = existing_file(path)
-    if path.stat().st_size > MAX_BYTES:
-        raise UserError(f"{path} is larger than {MAX_BYTES // 10**6} MB")
+    if path.stat().st_size > most_bytes:
+        raise UserError(f"{path} is larger than {most_bytes // 10**6} MB")
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -93,26 +96,38 @@ class Row:
             raise UserError(f"{self.place}: {column} {text!r} is not a plain number") from error
 
 
-def read_rows(path: Path, required: Mapping[str, str], optional: Sequence[str] = ()) -> list[Row]:
+def read_rows(
+    path: Path,
+    required: Mapping[str, str],
+    optional: Mapping[str, str],
+    repeated: Sequence[str] = (),
+    most_bytes: int = MAX_BYTES,
+) -> list[Row]:
     """The rows under the header, which is the first line that has every required column.
 
-    `required` maps each column's name to a pattern for its headings. Commas, semicolons and tabs
+    Each column's name maps to a pattern for its headings. A `repeated` one may match several, which
+    must then agree wherever they are filled. Commas, semicolons and tabs
     may separate cells. Case in headings, spaces around cells and blank rows do not matter.
     """
-    text = read_text(path)
-    patterns = {**required, **{name: name for name in optional}}
+    text = read_text(path, most_bytes)
+    patterns = {**required, **optional}
     for delimiter in ",;\t":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         try:
             lines = [(reader.line_num, [" ".join(c.split()) for c in cells]) for cells in reader]
         except csv.Error as error:
             raise UserError(f"{path}, row {reader.line_num}: {error}") from error
-        for index, (_, header) in enumerate(lines):
+        for index, (_, header) in enumerate(lines[:MAX_TITLE_ROWS]):
             columns = {
                 name: [i for i, cell in enumerate(header) if re.fullmatch(pattern, cell.lower())]
                 for name, pattern in patterns.items()
             }
             if all(columns[name] for name in required):
+                for name, found in columns.items():
+                    if len(found) > 1 and name not in repeated:
+                        raise UserError(
+                            f"{path} has {len(found)} columns that could be {name}; keep one"
+                        )
                 return _rows(path, header, columns, lines[index + 1 :], delimiter)
     raise UserError(f"{path} needs a header with the columns {', '.join(required)}")
 
@@ -124,17 +139,18 @@ def _rows(
     lines: Sequence[tuple[int, list[str]]],
     delimiter: str,
 ) -> list[Row]:
-    for name, found in columns.items():
-        if len(found) > 1:
-            raise UserError(f"{path} has {len(found)} columns that could be {name}; keep one")
     rows = []
     for number, cells in lines:
         if any(cells[len(header) :]):
             raise UserError(f"{path}, row {number} has more cells than the header")
         if any(cells) and cells not in (header, ["```"]):
-            if any(at[0] >= len(cells) for at in columns.values() if at):
+            if any(at[-1] >= len(cells) for at in columns.values() if at):
                 raise UserError(f"{path}, row {number} has fewer cells than the header")
-            values = {name: cells[at[0]] for name, at in columns.items() if at}
+            filled = {name: {cells[i] for i in at} - {""} for name, at in columns.items() if at}
+            if twice := next((name for name, found in filled.items() if len(found) > 1), None):
+                headings = " and ".join(header[i] for i in columns[twice])
+                raise UserError(f"{path}, row {number}: {headings} disagree on {twice}; keep one")
+            values = {name: next(iter(found), "") for name, found in filled.items()}
             rows.append(Row(f"{path}, row {number}", values, delimiter))
     if not rows:
         raise UserError(f"{path} has no rows under its header")

@@ -1,7 +1,7 @@
-"""Read-outs of the vernier's side from a layer's (batch, positions, channels) features.
+"""Read-outs of the target from a layer's (batch, positions, channels) features.
 
-Each holds several repeats, which differ in their initial weights, and returns (batch, repeats)
-margins: the logit for "right" less that for "left".
+Each holds several repeats, which differ in their initial weights, and returns logits as
+(batch, repeats, answers).
 """
 
 from collections.abc import Sequence
@@ -12,9 +12,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 
-def _initial(seeds: Sequence[int], inputs: int, hidden: int) -> tuple[nn.Parameter, nn.Parameter]:
+def _initial(
+    seeds: Sequence[int], inputs: int, hidden: int, answers: int
+) -> tuple[nn.Parameter, nn.Parameter]:
     """Hidden and output weights. Each repeat draws from its own seed, whatever its company."""
-    first, second = torch.empty(len(seeds), hidden, inputs), torch.empty(len(seeds), 2, hidden)
+    first, second = (
+        torch.empty(len(seeds), hidden, inputs),
+        torch.empty(len(seeds), answers, hidden),
+    )
     for seed, *weights in zip(seeds, first, second, strict=True):
         generator = torch.Generator().manual_seed(seed)
         for weight in weights:
@@ -23,7 +28,7 @@ def _initial(seeds: Sequence[int], inputs: int, hidden: int) -> tuple[nn.Paramet
 
 
 class Decoder(nn.Module):
-    """One ELU hidden layer and two outputs. Subclasses say what drives the hidden units."""
+    """One ELU hidden layer and an output for each answer. Subclasses drive the hidden units."""
 
     compact: ClassVar[bool]
     """Whether the size is independent of the number of positions, so that repeats fit together."""
@@ -33,11 +38,15 @@ class Decoder(nn.Module):
         """The weights of one hidden unit."""
         return channels if cls.compact else positions * channels
 
-    def __init__(self, positions: int, channels: int, hidden: int, seeds: Sequence[int]) -> None:
+    def __init__(
+        self, positions: int, channels: int, hidden: int, seeds: Sequence[int], answers: int = 2
+    ) -> None:
         super().__init__()
-        self.weight, self.output = _initial(seeds, self.inputs(positions, channels), hidden)
+        self.weight, self.output = _initial(
+            seeds, self.inputs(positions, channels), hidden, answers
+        )
         self.bias = nn.Parameter(torch.zeros(len(seeds), hidden))
-        self.output_bias = nn.Parameter(torch.zeros(len(seeds), 2))
+        self.output_bias = nn.Parameter(torch.zeros(len(seeds), answers))
 
     def drive(self, features: Tensor) -> Tensor:
         """The hidden units' input, (batch, repeats, hidden)."""
@@ -45,8 +54,7 @@ class Decoder(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         hidden = functional.elu(self.drive(features) + self.bias)
-        logits = (hidden[:, :, None] * self.output).sum(-1) + self.output_bias
-        return logits[..., 1] - logits[..., 0]
+        return (hidden[:, :, None] * self.output).sum(-1) + self.output_bias
 
 
 class ShiftInvariantDecoder(Decoder):
@@ -59,17 +67,21 @@ class ShiftInvariantDecoder(Decoder):
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, positions: int, channels: int, hidden: int, seeds: Sequence[int]) -> None:
-        super().__init__(positions, channels, hidden, seeds)
+    def __init__(
+        self, positions: int, channels: int, hidden: int, seeds: Sequence[int], answers: int = 2
+    ) -> None:
+        super().__init__(positions, channels, hidden, seeds, answers)
         self.register_buffer("mean", torch.zeros(channels))
         self.register_buffer("scale", torch.full((channels,), torch.nan))
 
     def drive(self, features: Tensor) -> Tensor:
         if self.training and self.scale[0].isnan():
-            variance, self.mean = torch.var_mean(features.float(), (0, 1), correction=0)
+            variance, self.mean = torch.var_mean(features.detach().float(), (0, 1), correction=0)
             # The floor keeps a channel that is nearly silent here from being amplified later.
             self.scale = (variance + 1e-2 * variance.mean() + 1e-12).rsqrt()
         weight = self.weight.flatten(0, 1) * self.scale
+        if features.requires_grad:  # The shortcut below sends no gradient to the network.
+            return ((features - self.mean) @ weight.T).amax(1).unflatten(1, self.bias.shape)
         return _Peak.apply(features, weight, self.mean).unflatten(1, self.bias.shape)
 
 
@@ -108,8 +120,10 @@ class PaperDecoder(Decoder):
 
     compact = False
 
-    def __init__(self, positions: int, channels: int, hidden: int, seeds: Sequence[int]) -> None:
-        super().__init__(positions, channels, hidden, seeds)
+    def __init__(
+        self, positions: int, channels: int, hidden: int, seeds: Sequence[int], answers: int = 2
+    ) -> None:
+        super().__init__(positions, channels, hidden, seeds, answers)
         self.norms = nn.ModuleList(nn.BatchNorm1d(positions * channels) for _ in seeds)
 
     def drive(self, features: Tensor) -> Tensor:

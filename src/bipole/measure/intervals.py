@@ -7,8 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-CHANCE = 0.5
-
 
 @dataclass(frozen=True)
 class Estimate:
@@ -17,6 +15,10 @@ class Estimate:
     value: float
     low: float
     high: float
+
+    def in_percent(self) -> "Estimate":
+        """A share, or a difference between shares, in hundredths."""
+        return Estimate(100 * self.value, 100 * self.low, 100 * self.high)
 
 
 UNKNOWN = Estimate(np.nan, np.nan, np.nan)
@@ -67,6 +69,16 @@ def accuracy(correct: NDArray[Any], alpha: float = 0.05) -> Estimate:
     centre = (p + spread / 2) / (1 + spread)
     margin = (spread * p * (1 - p) + spread**2 / 4) ** 0.5 / (1 + spread)
     return Estimate(p, max(min(centre - margin, p), 0.0), min(max(centre + margin, p), 1.0))
+
+
+def resample_repeats(random: np.random.Generator, repeats: int, count: int) -> NDArray[Any]:
+    """(count, repeats) weights that draw the mean over the repeats from its t distribution.
+
+    Resampling a few repeats with replacement would understate their spread.
+    """
+    scale = np.sqrt(repeats * random.chisquare(max(repeats - 1, 1), (count, 1)))
+    weights = random.standard_normal((count, repeats)) / scale
+    return weights - weights.mean(1, keepdims=True) + 1 / repeats
 
 
 def mean_of(values: ArrayLike) -> Estimate:

@@ -157,7 +157,15 @@ class Grouping(nn.Module):
     def extra_repr(self) -> str:
         return f"{self.settings}, lesions={sorted(self.circuit.lesions)}"
 
-    def forward(self, images: Tensor) -> Tensor:
+    def steps(
+        self, images: Tensor, at: Tensor | None = None, eccentricity: float | None = None
+    ) -> Iterator[Tensor]:
+        """The output after each pass."""
+        return (images - torch.maximum(*groups) for groups in self.history(images))
+
+    def forward(
+        self, images: Tensor, at: Tensor | None = None, eccentricity: float | None = None
+    ) -> Tensor:
         contours = self.contours(images)
         *_, last = self._states(contours)
         groups = self._groups(contours, last)

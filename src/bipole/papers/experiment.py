@@ -1,17 +1,22 @@
 """An experiment of `bipole reproduce`. A module in this package joins by defining `EXPERIMENT`."""
 
 import pkgutil
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 
 import pandas as pd
 
-from bipole.measure.effects import Effect
+from bipole.measure.effects import Effect, Status
 from bipole.paradigms.paradigm import Finding, Paradigm, Pictures, Plot, Settings
 from bipole.subjects.protocols import Subject
 
 INTACT = "intact"
+OPPOSITE: dict[Status | None, Status] = {
+    "present": "absent",
+    "absent": "present",
+    "inconclusive": "inconclusive",
+}
 
 
 @dataclass(frozen=True)
@@ -51,9 +56,8 @@ def lost(intact: Effect, lesioned: Effect, label: str) -> Effect:
     criterion = replace(lesioned.criterion, outside=not lesioned.criterion.outside)
     name = f"control, {label}: no longer true that {lesioned.name}"
     control = Effect(name, lesioned.estimate, lesioned.unit, criterion)
-    if lesioned.ruling in ("present", "absent", "inconclusive"):
-        opposite = {"present": "absent", "absent": "present"}.get(lesioned.ruling, "inconclusive")
-        control = replace(control, ruling=opposite)  # type: ignore[arg-type]
+    if lesioned.ruling in OPPOSITE:
+        control = replace(control, ruling=OPPOSITE[lesioned.ruling])
     return control.given(intact.status == "present")
 
 
@@ -75,6 +79,16 @@ def with_lesions(
         for before, after in zip(intact, findings[label].effects, strict=True)
         if any(word in before.name for word in words)
     ]
-    tables = {label: finding.table for label, finding in findings.items()}
-    table = pd.concat(tables, names=["model"]).reset_index(0).reset_index(drop=True)
-    return Outcome(table, [*intact, *controls], paradigm.plots, paradigm.show()), findings
+
+    def joined(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+        by_model = pd.concat(dict(zip(findings, tables, strict=True)), names=["model"])
+        return by_model.reset_index(0).reset_index(drop=True)
+
+    plots = [
+        replace(plot, table=joined(f.details[plot.source] for f in findings.values()))
+        if plot.source
+        else plot
+        for plot in paradigm.plots
+    ]
+    table = joined(finding.table for finding in findings.values())
+    return Outcome(table, [*intact, *controls], plots, paradigm.show()), findings

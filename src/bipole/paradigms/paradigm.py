@@ -34,7 +34,8 @@ class Plot:
     """A chart of `y` against `x`, one colour per value of `hue` and one panel per `panel`.
 
     Rows that share all three are averaged, and a column `human` is drawn beside them. `table`
-    defaults to the experiment's own, of which `where` selects rows. `reference` is a height to
+    defaults to the experiment's own, or to the details named by `source`, and
+    `where` selects its rows. `reference` is a height to
     mark. Column names, less their underscores, label the axes.
     """
 
@@ -48,6 +49,7 @@ class Plot:
     table: pd.DataFrame | None = None
     where: str | None = None
     log_x: bool = False
+    source: str | None = None
 
 
 @dataclass(frozen=True)
@@ -55,11 +57,14 @@ class Finding:
     """One model's result: a row per condition, its effects, and its agreement with people.
 
     The agreement over all conditions has the key "", and that over a part of them its name.
+    `details` are further tables, and `notes` are sentences about this model.
     """
 
     table: pd.DataFrame
     effects: Sequence[Effect]
     agreements: Mapping[str, Agreement] = field(default_factory=dict)
+    details: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

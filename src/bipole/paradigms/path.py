@@ -69,7 +69,8 @@ def _by_decoder(subject: FeatureSubject, settings: Settings) -> tuple[Screen, Ju
     def shown(images: Tensor) -> Tensor:
         height, width = (n - images.shape[-1] for n in network.canvas)
         padded = torch.nn.functional.pad(images, (0, width, 0, height), value=screen.background)
-        return padded.expand(-1, network.channels, -1, -1).to(settings.device)
+        padded = padded.expand(-1, network.channels, -1, -1).to(settings.device)
+        return subject.front(padded) if subject.front else padded
 
     def pooled(images: Tensor, layers: Sequence[str]) -> dict[str, np.ndarray]:
         def pool(_: str, features: Tensor) -> np.ndarray:

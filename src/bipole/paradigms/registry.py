@@ -5,6 +5,10 @@ from importlib import import_module
 from bipole.paradigms.paradigm import Paradigm
 
 MODULES = (
+    "uncrowding",
+    "spacing",
+    "similarity",
+    "duration",
     "path",
     "illusory_contour",
     "texture",

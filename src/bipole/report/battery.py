@@ -78,7 +78,13 @@ def _section(paradigm: Paradigm, tables: Mapping[str, pd.DataFrame]) -> Section:
     table = tables[paradigm.name]
     blocks: list[Block] = [paradigm.question]
     blocks += [picture(caption, pixels) for caption, pixels in paradigm.show().items()]
-    blocks += [chart(plot.title, figure_of(plot, table)) for plot in paradigm.plots]
+    for plot in paradigm.plots:
+        drawn = tables.get(f"{paradigm.name}-{plot.source}" if plot.source else paradigm.name)
+        if drawn is not None and not drawn.empty:
+            blocks.append(chart(plot.title, figure_of(plot, drawn)))
+    if "notes" in tables:
+        notes = tables["notes"].query("paradigm == @paradigm.name")
+        blocks += [f"{note.model}: {note.note}" for note in notes.itertuples()]
     said = effects.assign(measured=in_words(effects))
     blocks.append(said[["effect", "model", "status", "measured", "expected"]])
     if scores[["agreement", "ceiling"]].notna().any(axis=None):

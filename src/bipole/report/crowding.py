@@ -11,26 +11,34 @@ from numpy.typing import NDArray
 
 from bipole.paradigms.crowding.contrasts import contrasts
 from bipole.paradigms.crowding.design import Design
-from bipole.paradigms.crowding.study import Tables
+from bipole.paradigms.crowding.human import People
+from bipole.paradigms.crowding.tables import Tables
 from bipole.report import crowding_plots as plots
 from bipole.report.charts import colour, literal, panels
-from bipole.report.page import Block, Folded, Picture, Section, chart, render
-from bipole.report.verdicts import headline, methods, pair_scores, sentences
+from bipole.report.methods import methods, sizes
+from bipole.report.page import Block, Folded, Picture, Section, render
+from bipole.report.verdicts import headline, pair_scores, sentences
 from bipole.stimuli.crowding.display import thumbnail
 from bipole.stimuli.crowding.flankers import Configuration, Grid
-from bipole.stimuli.crowding.geometry import Geometry
+from bipole.stimuli.crowding.geometry import BLACK, WHITE, Geometry
 
 WIDTH = 11.0  # Inches.
 MOST_BARS = 120
 FIGURES = {
-    "fig3a.svg": "As the paper's Fig. 3a: accuracy with more and more identical flankers, at the "
-    "headline layer, with 95% intervals. People improve as flankers are added.",
-    "fig3b.svg": f"As the paper's Fig. 3b: the displays (at most {MOST_BARS}) by number of cells. "
-    "An asterisk marks mixed shapes, and the dashed lines are the means.",
-    "layers.svg": "Accuracy by layer. The headline layer is shaded.",
-    "people.svg": "The models beside people: taller is harder. Compare bars only within an "
-    "experiment, between two thin lines.",
+    "people": "Taller bars are harder displays, which are drawn underneath, on their sides if they "
+    "are many. People's bars are thresholds: the smallest offset that they can read. Compare bars "
+    "only within an experiment, between two thin lines.",
+    "fig3a": "Accuracy as more and more identical flankers are added, with 95% intervals. Each "
+    "colour is one shape. People get better from left to right within a colour.",
+    "fig3b": f"Accuracy on each display (at most {MOST_BARS}), by its number of shapes. An "
+    "asterisk marks mixed shapes, and the dashed lines are the means.",
+    "layers": "Accuracy at each layer, from the image inwards. The headline layer is shaded.",
 }
+QUESTION = (
+    "The question: does the model crowd as people do? In the corner of the eye, people read a "
+    "small target badly when another shape, a flanker, surrounds it. That is crowding. When more "
+    "such flankers are added, they read it well again. That is uncrowding."
+)
 
 Thumbnails = Mapping[str, NDArray[Any]]
 
@@ -54,7 +62,7 @@ def _per_model(
 def _layers(accuracy: pd.DataFrame, configurations: Sequence[Configuration]) -> Figure:
     compared = contrasts(configurations)
     series = {
-        "vernier alone": ["vernier"],
+        "target alone": [configurations[0].name],
         "fewest flankers": [name for _, name in compared["crowding"]],
         "most flankers": [name for name, _ in compared["uncrowding"]],
     }
@@ -87,58 +95,115 @@ def beside_people(accuracy: pd.DataFrame, human: pd.DataFrame, pictures: Thumbna
         errors = np.abs(found[["ci_high", "ci_low"]].T - found["accuracy"])
         plots.difficulty(ax, 100 - found["accuracy"], errors, colour(index), ends)
         ax.set_title(literal(model), fontsize=10, loc="left")
-        ax.set(ylabel="errors (%)", ylim=(0, 70))
+        ax.set(ylabel="errors (%)", ylim=(0, 120 - 100 * rows["chance"].iloc[0]))
     shown = [pictures[name] for name in human["config"]]
     plots.thumbnails(axes[-1], shown, 62 * width / len(shown), upright=len(shown) <= 10)
     return figure
 
 
+def _thumbnail(configuration: Configuration, geometry: Geometry) -> NDArray[Any]:
+    """White on black is printed as black on white, and other colours as they are."""
+    pixels = thumbnail(configuration, geometry).clamp(0, 1).permute(1, 2, 0).numpy()
+    return (
+        1 - pixels**0.5
+        if configuration.within(geometry).colours == (BLACK, WHITE, WHITE)
+        else pixels
+    )
+
+
 def figures(
-    tables: Tables, configurations: Sequence[Configuration], geometry: Geometry, human: pd.DataFrame
-) -> dict[str, Picture]:
-    """The charts, by file name."""
-    pictures = {c.name: thumbnail(c, geometry).numpy() for c in configurations}
+    tables: Tables, configurations: Sequence[Configuration], geometry: Geometry, people: People
+) -> dict[str, tuple[Figure, pd.DataFrame]]:
+    """Each chart, and the table that it draws. Without human data there is no chart of people."""
+    pictures = {c.name: _thumbnail(c, geometry) for c in configurations}
     rows = [c for c in configurations if isinstance(c.flankers, Grid) and c.flankers.is_uniform_row]
     families = list(dict.fromkeys(c.base or c.name for c in rows))
     rows.sort(key=lambda c: (families.index(c.base or c.name), plots.size_of(c)))
     rows = [configurations[0], *rows][:MOST_BARS]
     by_size = sorted(configurations, key=plots.size_of)[:MOST_BARS]
-    drawn = (
-        _per_model(tables.accuracy, plots.by_shape, rows, pictures),
-        _per_model(tables.accuracy, plots.by_size, by_size, pictures),
-        _layers(tables.accuracy, configurations),
-        beside_people(tables.accuracy, human, pictures),
+    accuracy = tables.accuracy.assign(chance=geometry.target.chance)
+    chosen = headline(accuracy)
+    drawn = {
+        name: (
+            _per_model(accuracy, draw, shown, pictures),
+            chosen[chosen["config"].isin([c.name for c in shown])],
+        )
+        for name, draw, shown in (
+            ("fig3a", plots.by_shape, rows),
+            ("fig3b", plots.by_size, by_size),
+        )
+    }
+    drawn["layers"] = _layers(accuracy, configurations), accuracy
+    human = people.thresholds[["group", "experiment", "config", "threshold"]]
+    if human["config"].isin([c.name for c in configurations if c.flankers]).any():
+        drawn["people"] = beside_people(accuracy, human, pictures), chosen.merge(human)
+    return drawn
+
+
+def _beside_people(tables: Tables) -> list[Block]:
+    blocks: list[Block] = []
+    if not tables.pairs.empty:
+        blocks += [
+            "A human pair is two flanked displays of one experiment, of which people find one at "
+            "least 1.5 times as hard. The model reproduces the pair if it reliably finds the same "
+            "one harder, and reverses it if it reliably finds the other harder. The pair is "
+            "untestable if the model can only guess on both.",
+            pair_scores(tables.pairs),
+            Folded("Every pair", headline(tables.pairs)),
+        ]
+    if not tables.scores.empty:
+        blocks += [
+            "Agreement is the correlation between the model's error rate and the logarithm of "
+            "people's threshold. The ceiling is what one half of the observers reaches against the "
+            "other, corrected for halving. The error is what a straight line between the two "
+            "leaves.",
+            headline(tables.scores),
+        ]
+    if not tables.thresholds.empty:
+        blocks += [
+            "The model's threshold is the offset at which it is halfway from guessing to perfect.",
+            headline(tables.thresholds),
+        ]
+    if not tables.human.empty:
+        blocks.append(Folded("Your observers' thresholds", tables.human))
+    credit = (
+        "The built-in thresholds, in seconds of arc, were measured at the Laboratory of "
+        "Psychophysics, EPFL, and published by Doerig et al. (2019), PLoS Comput Biol 15(5)."
     )
-    return {name: chart(FIGURES[name], figure) for name, figure in zip(FIGURES, drawn, strict=True)}
+    return [*blocks, credit] if blocks else ["No human thresholds are known for these displays."]
 
 
 def page(
-    tables: Tables, charts: Mapping[str, Picture], design: Design, notes: Sequence[str]
+    tables: Tables,
+    charts: Mapping[str, Picture],
+    design: Design,
+    configurations: Sequence[Configuration],
+    notes: Sequence[str],
 ) -> str:
-    """The verdicts first, then the evidence, then the methods."""
-    people: list[Block] = [charts["people.svg"]]
-    if not tables.pairs.empty:
-        people += [pair_scores(tables.pairs), Folded("Every pair", headline(tables.pairs))]
-    if not tables.thresholds.empty:
-        people += ["Offsets in pixels for 75% correct:", headline(tables.thresholds)]
-    people.append(
-        "A human pair is two flanked displays of one experiment whose thresholds differ 1.5-fold "
-        "or more. The built-in thresholds, in seconds of arc, were measured at the Laboratory of "
-        "Psychophysics, EPFL, and published by Doerig et al. (2019), PLoS Comput Biol 15(5)."
-    )
+    """The question, the answer and one picture; then the evidence, the methods and the layers."""
+    first = "people" if "people" in charts else "fig3a"
     flankers: list[Block] = [
-        charts["fig3a.svg"],
-        charts["fig3b.svg"],
-        "Differences in accuracy. Crowding: alone less flanked. Uncrowding: most flankers less "
-        "fewest. Number: every larger display less its central shape alone. Arrangement: identical "
-        "less mixed flankers.",
+        "The model's answers come from decoders: small networks that are trained to name the "
+        "target from the activity of one layer. They never see a flanked target in training. The "
+        "headline layer is the one that speaks for the model: on separate trials, one square "
+        "crowded it, but not down to guessing.",
+        *(charts[name] for name in ("fig3a", "fig3b") if name != first),
+        "The table gives differences in accuracy, with 95% intervals. Crowding is the accuracy on "
+        "the lone target minus that with one flanker. Uncrowding is the accuracy with the most "
+        "flankers minus that with one. Number compares every larger display with its central shape "
+        "alone, and arrangement compares identical with mixed flankers. Mixed grids compares the "
+        "displays that people find easy with hard ones that have equally many shapes.",
         headline(tables.contrasts),
         Folded("Accuracy at the headline layer", headline(tables.accuracy)),
     ]
+    shown = sizes(design.geometry, configurations)
     sections = [
+        Section("In one picture", [charts[first]]),
         Section("More flankers", flankers),
-        Section("Layer by layer", [charts["layers.svg"], Folded("Verdicts", tables.verdicts)]),
-        Section("Beside people", people),
-        Section("Methods", [methods(tables, design)]),
+        Section("Beside people", _beside_people(tables)),
+        Section(
+            "Methods", [methods(tables, design), Folded("Each display's sizes and colours", shown)]
+        ),
+        Section("Layer by layer", [charts["layers"], Folded("Verdicts", tables.verdicts)]),
     ]
-    return render("Crowding test", [*sentences(tables), *notes], sections)
+    return render("Crowding test", [QUESTION, *sentences(tables), *notes], sections)

@@ -30,10 +30,10 @@ def thumbnails(
 ) -> Axes:
     """Put a picture under each bar, in at most `width` points, on its side unless `upright`."""
     pictures = [picture if upright else np.rot90(picture) for picture in pictures]
-    tallest, widest = np.max([picture.shape for picture in pictures], axis=0)
+    tallest, widest = np.max([picture.shape[:2] for picture in pictures], axis=0)
     zoom = min(width / widest, THUMBNAIL_POINTS / tallest, 0.6)
     for place, picture in enumerate(pictures):
-        image = OffsetImage(1 - picture**0.5, zoom=zoom, cmap="gray", interpolation="hanning")
+        image = OffsetImage(picture, zoom=zoom, interpolation="hanning")
         box = AnnotationBbox(
             image,
             (place, 0),
@@ -51,11 +51,11 @@ def bars(ax: Axes, rows: pd.DataFrame, colours: Sequence[Any] | str) -> Axes:
     """Percent correct with its interval, rising from chance."""
     value, low, high = (100 * rows[name] for name in ("accuracy", "ci_low", "ci_high"))
     errors = [value - low, high - value]
-    ax.bar(
-        range(len(rows)), value - 50, bottom=50, yerr=errors, color=colours, error_kw={"lw": 0.7}
-    )
-    ax.axhline(50, color="0.3", lw=0.8)
-    ax.set(ylim=(25, 102), xlim=(-0.7, len(rows) - 0.3), xticks=[], ylabel="correct (%)")
+    chance = 100 * rows["chance"].iloc[0]
+    style = {"color": colours, "error_kw": {"lw": 0.7}}
+    ax.bar(range(len(rows)), value - chance, bottom=chance, yerr=errors, **style)  # type: ignore[arg-type]
+    ax.axhline(chance, color="0.3", lw=0.8)
+    ax.set(ylim=(chance - 25, 102), xlim=(-0.7, len(rows) - 0.3), xticks=[], ylabel="correct (%)")
     return ax
 
 
@@ -78,7 +78,13 @@ def by_size(ax: Axes, rows: pd.DataFrame, shown: Sequence[Configuration]) -> Axe
         mean = 100 * rows["accuracy"].iloc[start : len(colours)].mean()
         ax.hlines(mean, start - 0.5, len(colours) - 0.5, "k", "--", lw=1)
         label = "lines" if size == 10_000 else f"{size}{'*' * mixed}"
-        ax.text((start + len(colours) - 1) / 2, 27, label, ha="center", fontsize=8)
+        ax.text(
+            (start + len(colours) - 1) / 2,
+            100 * rows["chance"].iloc[0] - 23,
+            label,
+            ha="center",
+            fontsize=8,
+        )
     return bars(ax, rows, colours)
 
 
@@ -90,10 +96,10 @@ def by_layer(ax: Axes, rows: pd.DataFrame, series: Mapping[str, Sequence[str]]) 
         ax.plot(100 * means.to_numpy(), marker="o", ms=3.5, color=colour(index), label=label)
     place = layers.index(rows.loc[rows["headline"], "layer"].iloc[0])
     ax.axvspan(place - 0.4, place + 0.4, color="0.9", zorder=0)
-    ax.axhline(50, color="0.3", lw=0.8)
+    ax.axhline(chance := 100 * rows["chance"].iloc[0], color="0.3", lw=0.8)
     labels = [literal(layer[-24:]) for layer in layers]
     ax.set_xticks(range(len(layers)), labels, rotation=60, ha="right", fontsize=8)
-    ax.set(ylim=(25, 102), ylabel="correct (%)")
+    ax.set(ylim=(chance - 25, 102), ylabel="correct (%)")
     return ax
 
 

@@ -57,6 +57,14 @@ def chart(caption: str, figure: Figure) -> Picture:
     return Picture(caption, "image/svg+xml", buffer.getvalue())
 
 
+def pdf(figure: Figure) -> bytes:
+    """A figure as PDF, with text that can be edited."""
+    buffer = io.BytesIO()
+    with rc_context({"pdf.fonttype": 42}):
+        figure.savefig(buffer, format="pdf", dpi=300, metadata={"CreationDate": None})
+    return buffer.getvalue()
+
+
 def picture(caption: str, pixels: NDArray[Any] | Tensor) -> Picture:
     """A still as PNG, or a film as a looping GIF at a third of 60 frames a second."""
     buffer = io.BytesIO()

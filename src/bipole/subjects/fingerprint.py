@@ -21,7 +21,7 @@ def fingerprint(subject: Subject) -> str:
         elif isinstance(subject, FlowSubject):
             digest.update(subject.watch(film).numpy().tobytes())
         else:
-            network = subject.network((64, 64))
+            network = subject.network((64, 136))
             sample = noise(2, network.channels, network.canvas)
             for part in filter(None, (subject.front, subject.module)):
                 describe(part, digest.update)

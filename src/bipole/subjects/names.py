@@ -29,6 +29,7 @@ FORMS = {
     **{name: named.about for name, named in NAMED.items()},
     "timm:NAME": "any pretrained timm model",
     "torchvision:NAME": "any torchvision classifier",
+    "hf:ORG/NAME": "any vision model on Hugging Face that transformers can build",
     "file.py:function": "the module or function that your function returns",
     f"{GROUPING}MODEL": "the grouping circuit in front of any of these",
     **{f"bipole:{name}": about for name, about in ours.OURS.items()},

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from bipole.subjects.networks.inputs import Size
 from bipole.subjects.networks.network import Network
+from bipole.subjects.networks.steps import takes_stills
 
 BATCH_PIXELS = 2**18
 
@@ -24,7 +25,7 @@ class FeatureSubject:
 
     def network(self, canvas: Size, layers: Sequence[str] = (), **options: Any) -> Network:
         """The module, probed on a canvas of about this size."""
-        return Network(self.module, canvas, layers, front=self.front, **options)
+        return Network(takes_stills(self.module), canvas, layers, **options)
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,9 @@ class Battery:
     failed: dict[str, str]
 
     def __str__(self) -> str:
-        return "\n".join(summary(self.effects, self.scores, self.failed))
+        notes = self.tables["notes"].itertuples() if "notes" in self.tables else ()
+        said = [f"{note.model}: {note.note}" for note in notes]
+        return "\n".join([*summary(self.effects, self.scores, self.failed), *said])
 
 
 def _measure(subject: Subject, paradigm: Paradigm, settings: Settings) -> Tables:
@@ -49,7 +51,14 @@ def _measure(subject: Subject, paradigm: Paradigm, settings: Settings) -> Tables
     ]
     effects = effect_table(finding.effects)
     effects.insert(0, "paradigm", paradigm.name)
-    return {"effects": effects, "scores": pd.DataFrame(scores), paradigm.name: finding.table}
+    tables = {f"{paradigm.name}-{name}": table for name, table in finding.details.items()}
+    if finding.notes:
+        tables["notes"] = pd.DataFrame({"paradigm": paradigm.name, "note": finding.notes})
+    return {
+        "effects": effects,
+        "scores": pd.DataFrame(scores),
+        paradigm.name: finding.table,
+    } | tables
 
 
 class _Progress:

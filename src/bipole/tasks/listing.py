@@ -10,13 +10,12 @@ from bipole.stimuli.crowding.flankers import Grid
 from bipole.stimuli.crowding.geometry import Geometry
 from bipole.stimuli.crowding.sets import SETS, built_in
 from bipole.subjects.names import FORMS, load_networks, weights_of
-from bipole.subjects.networks.network import Network
-from bipole.tasks.crowding_inputs import read_configurations
+from bipole.tasks.configurations import read_configurations
 
 
 def _layers(model: str, weights: Path | None) -> dict[str, str]:
     (subject,) = load_networks(model, weights_of(weights, None))
-    network = Network(subject.module, smallest_canvas([], Geometry()))
+    network = subject.network(smallest_canvas([], Geometry()))
     return {
         name: f"{layer.channels} channels at {layer.positions} positions"
         + ("  (default)" if name in network.layers else "")

@@ -1,7 +1,7 @@
 """`bipole occlusion`: map what a network's vernier answers rest on."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,10 @@ from bipole.errors import UserError
 from bipole.io.results import optional_folder
 from bipole.paradigms.crowding.occlusion import occlusion_study, paper_stimuli
 from bipole.report.occlusion import page, summary
+from bipole.stimuli.crowding.sets import complete
 from bipole.subjects.names import Models, load_networks, weights_of
-from bipole.tasks.crowding_inputs import (
-    Configs,
-    make_design,
-    read_configurations,
-)
+from bipole.tasks.configurations import Configs, read_configurations
+from bipole.tasks.settings import make_design, recorded
 
 
 @dataclass(frozen=True)
@@ -56,9 +54,10 @@ def occlusion(
     """
     design = make_design(seed, device, settings)
     if configs in ("main", "further"):
-        configurations = paper_stimuli(further=configs == "further")
+        target = "vernier" if design.geometry.target.name == "vernier" else "target"
+        configurations = complete(paper_stimuli(further=configs == "further"), target)
     else:
-        configurations = read_configurations(configs)
+        configurations = read_configurations(configs, design.geometry)
     subject, *others = load_networks(model, weights_of(weights, weights_key), lesions)
     if others:
         raise UserError("occlusion takes one model at a time")
@@ -66,7 +65,7 @@ def occlusion(
     with optional_folder(
         out,
         "occlusion",
-        options=options | {"weights": weights, "weights_key": weights_key} | asdict(design),
+        options=options | {"weights": weights, "weights_key": weights_key} | recorded(design),
         lesions=lesions,
         seed=seed,
         device=design.device,

@@ -1,43 +1,89 @@
-"""`bipole stimuli`: the crowding displays as picture files."""
+"""`bipole stimuli`: the crowding displays as picture files, with a table that PsychoPy can run."""
 
 import re
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from string import ascii_lowercase
 from typing import Any
 
 import pandas as pd
+from torch import Tensor
 
 from bipole.io.images import write_png
 from bipole.io.results import ResultFolder
-from bipole.paradigms.crowding.study import by_vernier
+from bipole.paradigms.crowding.bench import by_vernier
 from bipole.stimuli.crowding.display import Display, smallest_canvas
-from bipole.tasks.crowding_inputs import Configs, make_design, read_configurations
+from bipole.stimuli.crowding.flankers import Configuration
+from bipole.stimuli.crowding.geometry import Geometry
+from bipole.tasks.configurations import Configs, read_configurations
+from bipole.tasks.settings import make_design, recorded, target_files
+
+
+def _safe(name: str) -> str:
+    return re.sub(r"[^\w-]+", "_", name)[:50]
+
+
+def _pictures(
+    configurations: Sequence[Configuration], geometry: Geometry, sizes: int, seed: int
+) -> Iterator[tuple[dict[str, Any], Tensor]]:
+    """Each display with each answer at the first `sizes` offsets, and its row of the table."""
+    target, number = geometry.target, 0
+    keys = ascii_lowercase if target.pictures else target.answers
+    for family in by_vernier(configurations):
+        canvas = smallest_canvas(family, geometry)
+        display = Display(geometry, canvas, large=family[0].large, seed=seed)
+        trials = display.trials(display.answers * sizes)
+        for configuration in family:
+            ppd = configuration.within(geometry).screen.ppd
+            (images,) = display.test(configuration, len(trials), len(trials))
+            for trial, image in zip(trials.itertuples(), images, strict=True):
+                answer = target.answers[trial.answer]
+                size = f"_{abs(trial.offset):g}" if trial.level else ""
+                key = f"_{keys[trial.answer]}" if target.pictures else ""
+                stem = f"{number:03}_{_safe(configuration.name)}{key}_{_safe(answer)}{size}"
+                yield (
+                    {
+                        "file": f"{stem}.png",
+                        "config": configuration.name,
+                        "offset": trial.offset,
+                        "answer": answer,
+                        "corrAns": keys[trial.answer],
+                        "width_deg": round(canvas[1] / ppd, 4),
+                        "height_deg": round(canvas[0] / ppd, 4),
+                    },
+                    image,
+                )
+            number += 1
+
+
+def _for_psychopy(table: pd.DataFrame) -> pd.DataFrame:
+    """PsychoPy runs a cell in brackets as Python, and takes one like `1,5` for a number."""
+    names = table["config"].str.replace(r"^(?=[\[(]|[-+\d.,e]+$)", "'", regex=True)
+    return (
+        table.assign(config=names).drop(columns="answer").rename(columns={"file": "picture_file"})
+    )
 
 
 def save_stimuli(
     out: str | Path, configs: Configs = "shapes", *, seed: int = 0, **geometry: Any
 ) -> pd.DataFrame:
-    """Write each display with a left and a right vernier of each given offset; list the files."""
-    drawing = make_design(seed, "cpu", geometry).geometry
-    rows: list[tuple[str, str, float]] = []
-    sizes = 1 if geometry.get("offsets") is None else len(drawing.offsets)
-    options = {"configs": configs} | asdict(drawing)
-    families = by_vernier(read_configurations(configs))
-    with ResultFolder(out, "stimuli", options=options, seed=seed, device="cpu") as folder:
-        for family in families:
-            display = Display(
-                drawing, smallest_canvas(family, drawing), large=family[0].large, seed=seed
-            )
-            offsets = display.trials(2 * sizes)["offset"]
-            for configuration in family:
-                safe = re.sub(r"[^\w-]+", "_", configuration.name)[:50]
-                stem = f"{len(rows) // len(offsets):03}_{safe}"
-                (images,) = display.test(configuration, len(offsets), len(offsets))
-                for index, (offset, image) in enumerate(zip(offsets, images, strict=True)):
-                    side = "right" if offset > 0 else "left"
-                    size = f"_{abs(offset):g}px" if index > 1 else ""
-                    rows.append((f"{stem}_{side}{size}.png", configuration.name, offset))
-                    write_png(folder.path(rows[-1][0]), image.permute(1, 2, 0).numpy())
-        table = pd.DataFrame(rows, columns=["file", "config", "offset"])
-        folder.table("stimuli.csv", table)
-    return table
+    """Write each display with each answer, at every offset that is given; list the files."""
+    design = make_design(seed, "cpu", geometry)
+    sizes = 1 if geometry.get("offsets") is None else len(design.geometry.offsets)
+    configurations = read_configurations(configs, design.geometry)
+    options = {"configs": configs} | recorded(design)["geometry"]
+    inputs = [
+        *target_files(geometry.get("target")),
+        *([configs] if isinstance(configs, str | Path) else []),
+    ]
+    rows = []
+    with ResultFolder(
+        out, "stimuli", options=options, seed=seed, device="cpu", inputs=inputs
+    ) as folder:
+        for row, image in _pictures(configurations, design.geometry, sizes, seed):
+            write_png(folder.path(row["file"]), image.permute(1, 2, 0).numpy())
+            rows.append(row)
+        table = pd.DataFrame(rows)
+        folder.table("stimuli.csv", table.drop(columns="corrAns"))
+        folder.table("conditions.csv", _for_psychopy(table))
+    return table.drop(columns="corrAns")

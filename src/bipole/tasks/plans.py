@@ -20,7 +20,8 @@ from bipole.io.tables import keyword, read_text
 from bipole.papers.experiment import experiments
 from bipole.stimuli.crowding.flankers import Grid
 from bipole.subjects.names import model_file
-from bipole.tasks.crowding_inputs import SETTINGS, make_design, read_configurations
+from bipole.tasks.configurations import read_configurations
+from bipole.tasks.settings import SETTINGS, make_design, target_files
 
 MAX_CELLS = 10_000
 KEYS = ("experiment", "models", "seeds", "settings", "slurm")
@@ -87,12 +88,15 @@ def _check(task: str, seed: int, settings: dict[str, Any]) -> None:
             raise UserError("give seeds above [settings], and the device as --device")
         if name not in known:
             raise unknown("setting", name, known)
-    make_design(seed, "cpu", rest)
+    if not target_files(rest.get("target")):  # Pictures count from the plan's folder.
+        make_design(seed, "cpu", rest)
 
 
 def _fingerprint(path: Path, setting: str) -> list[str]:
     """What a file holds. A folder holds its frames, and configurations hold their pictures."""
     try:
+        if setting == "human" and path.is_dir():
+            return [digest(file) for file in sorted(path.glob("*.csv"))]
         if not path.is_file():
             return [digest(frame) for frame in list_images(path)] if setting == "video" else []
         grids = [c.flankers for c in read_configurations(path)] if setting == "configs" else []
@@ -120,6 +124,9 @@ def _cell(
     located = settings | {name: str(path) for name, path in files.items()}
     source = folder / (model_file(subject) or "")
     contents = [fingerprint(path, name) for name, path in (files | {"model": source}).items()]
+    contents += [
+        fingerprint(folder / path, "target") for path in target_files(settings.get("target"))
+    ]
     identity = json.dumps([__version__, task, subject, seed, settings, contents], sort_keys=True)
     stamp = hashlib.sha256(identity.encode()).hexdigest()[:10]
     name = re.sub(r"[^\w.+-]+", "_", subject).lstrip(".")[:60]

@@ -2,14 +2,10 @@
 
 from collections.abc import Sequence
 
+import pandas as pd
+
 from bipole.measure.verdicts import Contrast
 from bipole.stimuli.crowding.flankers import Configuration, Grid
-from bipole.stimuli.crowding.sets import LARGE_VERNIER, VERNIER
-
-
-def lone(configuration: Configuration) -> str:
-    """The name of the unflanked vernier that goes with a display."""
-    return (LARGE_VERNIER if configuration.large else VERNIER).name
 
 
 def contrasts(configurations: Sequence[Configuration]) -> dict[str, Contrast]:
@@ -38,8 +34,19 @@ def contrasts(configurations: Sequence[Configuration]) -> dict[str, Contrast]:
         and [len(row) for row in grids[other].rows] == [len(grids[name].shapes)]
     ]
     return {
-        "crowding": [(lone(by_name[name]), name) for name in dict.fromkeys(smaller)],
+        "crowding": [(by_name[name].lone, name) for name in dict.fromkeys(smaller)],
         "uncrowding": uncrowding,
         "number": number,
         "arrangement": arrangement,
     }
+
+
+def mixed_grids(configurations: Sequence[Configuration], human_pairs: pd.DataFrame) -> Contrast:
+    """The human pairs whose displays have equally many shapes, in several rows.
+
+    Only their arrangement differs, so a gain from sheer number cannot explain them.
+    """
+    grids = {c.name: c.flankers for c in configurations if isinstance(c.flankers, Grid)}
+    counts = {name: len(grid.shapes) for name, grid in grids.items() if len(grid.rows) > 1}
+    pairs = zip(human_pairs["better"], human_pairs["worse"], strict=True)
+    return [(a, b) for a, b in pairs if counts.get(a, 0) == counts.get(b, -1)]

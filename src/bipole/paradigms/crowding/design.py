@@ -54,6 +54,7 @@ class Design:
     learning_rate: float | None = None
     precision: str = "auto"
     memory: float | None = None
+    finetune: bool = False
     input_sd: tuple[float, ...] = ()
     seed: int = 0
     device: str = "cpu"

@@ -1,133 +1,82 @@
-"""A network with trained decoders, which answers trials as an observer would."""
+"""Testing: a network with trained decoders answers trials, as an observer would."""
 
-import copy
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
-import psutil
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
-from bipole.errors import UserError
-from bipole.io.cache import Cache, Checkpoints, cache_key
-from bipole.paradigms.crowding.design import Design
-from bipole.paradigms.crowding.training import Readout, train
+from bipole.io.cache import Checkpoints, cache_key
+from bipole.measure.verdicts import Judge
+from bipole.paradigms.crowding.bench import Bench
+from bipole.paradigms.crowding.store import Store
+from bipole.paradigms.crowding.training import Readout
 from bipole.progress import progress
-from bipole.stimuli.crowding.display import TRAVEL, Display, Stream, extent, smallest_canvas
+from bipole.stimuli.crowding.display import Stream
 from bipole.stimuli.crowding.flankers import Configuration
-from bipole.subjects.networks.network import Network
-from bipole.subjects.protocols import FeatureSubject
 
 # Pixels per test batch: on a CPU few enough for the cache, on a GPU enough to fill it.
 BATCH_PIXELS = {"cpu": 160_000, "cuda": 4_500_000}
 SIMILAR_BATCHES = 16  # Similar images take less room, and share more work in a larger batch.
-MAX_RESPONSES = 300_000_000
 
 Hits = dict[str, dict[str, NDArray[np.bool_]]]  # Layer, then display, then (repeats, trials).
+Front = Callable[[Tensor, Tensor, float], Tensor]
+"""A circuit before the network. It takes images, and the target's place and eccentricity."""
 
 
 @dataclass(frozen=True)
 class Series:
-    """`count` images, drawn in `batches` of a given size. On one display, `key` fixes them all."""
+    """Images drawn in `batches` of a given size, with each one's target at `places`.
+
+    On one display, `key` fixes them all.
+    """
 
     key: str
-    count: int
+    places: Tensor
+    eccentricity: float
     batches: Callable[[int], Iterable[Tensor]]
 
 
+@dataclass(frozen=True)
 class Observer:
-    """`subject` on the canvas that `configurations` need. They share one size of vernier."""
+    """The decoders of a `store`, which were trained on the plain network, behind a `front` end.
 
-    def __init__(
-        self, subject: FeatureSubject, configurations: Sequence[Configuration], design: Design
-    ) -> None:
-        self.name, self.design = subject.name, design
-        self.protocol = design.protocol_for(type(subject.module).__name__)
-        self.network = Network(
-            subject.module,
-            self.protocol.canvas or smallest_canvas(configurations, design.geometry),
-            design.layers,
-            front=subject.front,
-            exact_canvas=design.canvas is not None,
-            sd=design.input_sd,
-            seed=design.seed,
-        )
-        room = np.subtract(self.network.canvas, extent(configurations, design.geometry))
-        rows, columns = room.clip(1, TRAVEL if self.protocol.canvas is None else None).tolist()
-        self.display = Display(
-            design.geometry,
-            self.network.canvas,
-            (rows, columns),
-            large=any(configuration.large for configuration in configurations),
-            channels=self.network.channels,
-            seed=design.seed,
-            device=design.device,
-        )
-        for configuration in configurations:
-            self.display.flankers(configuration)  # Clipping is an error, and best found now.
-        size = len(self.network.layers) * len(configurations) * design.repeats
-        if size * self.protocol.trials > MAX_RESPONSES:
-            raise UserError(f"layers x displays x repeats x trials must be under {MAX_RESPONSES:,}")
-        self._fingerprint = self.network.prepare(self.display.training(0, 8)[0], design.precision)
-        self._cache, self._tested = Cache(), self.network
-        self.images_trained: dict[str, int] = {}
-        self.converged: dict[str, bool] = {}
+    `reading` maps each layer that is tested to the layer whose decoders read it. By default every
+    trained layer is read by its own.
+    """
+
+    store: Store
+    front: Front | None = None
+    reading: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def bench(self) -> Bench:
+        return self.store.bench
 
     @property
     def layers(self) -> list[str]:
-        return list(self.network.layers)
+        return list(self.reading or self.bench.network.layers)
+
+    @property
+    def judge(self) -> Judge:
+        return Judge(self.bench.display.answers)
 
     @property
     def batch(self) -> int:
         """Images per test pass."""
-        pixels = BATCH_PIXELS.get(torch.device(self.design.device).type, BATCH_PIXELS["cuda"])
-        return max(4, 16 * (pixels // (16 * np.prod(self.display.canvas).item())))
+        pixels = BATCH_PIXELS.get(torch.device(self.bench.design.device).type, BATCH_PIXELS["cuda"])
+        return max(4, 16 * (pixels // (16 * np.prod(self.bench.display.canvas).item())))
 
-    def behind(self, front: nn.Module) -> "Observer":
+    def behind(self, front: Front | None) -> "Observer":
         """The same trained decoders, tested behind another front end."""
-        twin = copy.copy(self)
-        twin._tested = copy.copy(self.network)
-        twin._tested.front = front.to(self.design.device)
-        return twin
+        return replace(self, front=front)
 
-    def plan(self) -> list[list[Readout]]:
-        """Untrained read-outs of every layer, in groups that each fit in memory."""
-        budget = self._memory()
-        repeats = tuple(range(self.design.repeats))
-        bundles = [repeats] if self.protocol.decoder.compact else [(r,) for r in repeats]
-        # What fixes the training images and the decoders, and nothing that fixes only the tests.
-        device = torch.device(self.design.device).type
-        display = replace(self.display, travel=(1, 1), device=device)
-        setting = (self._fingerprint, display, replace(self.protocol, trials=0, canvas=None))
-        groups: list[list[Readout]] = []
-        for name in self.layers:
-            for bundle in bundles:
-                key = cache_key(*setting, name, self.network.signatures[name], bundle)
-                readout = Readout(self.network.layers[name], bundle, self.protocol, key)
-                if readout.size > budget:
-                    raise UserError(
-                        f"a decoder of {name} needs {readout.size / 1e9:.1f} GB to train, more "
-                        f"than the {budget / 1e9:.1f} GB allowed; raise --memory or change --layers"
-                    )
-                if not groups or sum(r.size for r in groups[-1]) + readout.size > budget:
-                    groups.append([])
-                groups[-1].append(readout)
-        return groups
-
-    def trained(self) -> Iterator[list[Readout]]:
-        """Each group in turn, trained or loaded, and freed when the next is asked for."""
-        groups = self.plan()
-        while groups:
-            group = groups.pop(0)
-            train(self.network, self.display, group, self._cache, f"{self.name}: training")
-            for readout in group:
-                self.images_trained[readout.layer.name] = readout.seen
-                self.converged[readout.layer.name] = readout.converged
-            yield group
-            group.clear()
+    def only(self, *layers: str) -> "Observer":
+        """The same observer, tested at fewer layers."""
+        return replace(self, reading={layer: layer for layer in layers})
 
     def respond(
         self,
@@ -136,17 +85,18 @@ class Observer:
         stream: Stream = Stream.TEST,
     ) -> Hits:
         """Whether each layer's decoders answer each trial rightly."""
-        trials = trials or self.protocol.trials
-        right = self.display.trials(trials, stream)["offset"].to_numpy() > 0
+        display, trials = self.bench.display, trials or self.bench.protocol.trials
         tests = [
             Series(
-                cache_key(stream, trials, self.display.flankers(c)),
-                trials,
-                partial(self.display.test, c, trials, stream=stream),
+                cache_key(stream, trials, c),
+                display.places(c, trials, stream),
+                c.within(display.geometry).told_eccentricity,
+                partial(display.test, c, trials, stream=stream),
             )
             for c in configurations
         ]
-        hits = torch.stack(self.evidence(tests, "testing", lambda m: m > 0)).numpy() == right
+        chosen = torch.stack(self.evidence(tests, "testing", lambda e: e.argmax(-1).byte()))
+        hits = chosen.numpy() == display.trials(trials, stream)["answer"].to_numpy()
         return {
             layer: {c.name: found for c, found in zip(configurations, hits[:, i], strict=True)}
             for i, layer in enumerate(self.layers)
@@ -156,51 +106,59 @@ class Observer:
         self,
         series: Sequence[Series],
         label: str,
-        keep: Callable[[Tensor], Tensor] = lambda margins: margins,
+        keep: Callable[[Tensor], Tensor] = lambda logits: logits,
         similar: bool = False,
     ) -> list[Tensor]:
-        """What is kept of the evidence for "right" in each series, (layers, repeats, images).
+        """What is kept of the logits in each series, (layers, repeats, images, answers).
 
         A killed run resumes. `similar` says that a series' images differ in few places.
         """
-        similar = similar and self._tested.gains_from_similar(self.display.training(0, 1)[0])
-        batch = self.batch * (SIMILAR_BATCHES if similar else 1)
-        shown = cache_key(label, self.display, self._tested.front, *(s.key for s in series))
+        bench, cache = self.bench, self.store.cache
+        # A recurrent circuit in front spreads a change over the whole image.
+        similar = similar and not self.front
+        similar = similar and bench.network.gains_from_similar(bench.display.training(0, 1)[0])
+        shown = cache_key(label, bench.display, self.front, self.layers, *(s.key for s in series))
         keys, parts = [], []
-        for group in self.trained():
+        for group in self.store:
+            readers = {
+                layer: own
+                for layer in self.layers
+                if (own := [r for r in group if r.layer.name == self.reading.get(layer, layer)])
+            }
+            if not readers:
+                continue
             keys.append(cache_key([readout.key for readout in group], shown))
-            done: list[Tensor] = self._cache.load(keys[-1]) or []
+            done: list[Tensor] = cache.load(keys[-1]) or []
             checkpoints, left = Checkpoints(), series[len(done) :]
-            total = sum(one.count for one in left)
-            with progress(label=f"{self.name}: {label}", total=total, unit="image") as bar:
+            total = sum(len(one.places) for one in left)
+            with progress(label=f"{bench.name}: {label}", total=total, unit="image") as bar:
                 for one in left:
-                    kept = []
-                    for images in one.batches(batch):
-                        pays = similar and len(images) > 2 * self.batch
-                        kept.append(keep(self._margins(images, group, pays)))
-                        bar.update(len(images))
-                    done.append(torch.cat(kept, dim=1).cpu())
-                    checkpoints.offer(partial(self._cache.save, keys[-1], done))
+                    done.append(
+                        torch.cat([keep(e) for e in self._logits(one, readers, similar)], 1).cpu()
+                    )
+                    bar.update(len(one.places))
+                    checkpoints.offer(partial(cache.save, keys[-1], done))
             parts.append(done)
         for key in keys:
-            self._cache.drop(key)
+            cache.drop(key)
         joined = (torch.cat(groups) for groups in zip(*parts, strict=True))
         return [found.unflatten(0, (len(self.layers), -1)) for found in joined]
 
-    def _margins(self, images: Tensor, group: Sequence[Readout], similar: bool) -> Tensor:
+    def _logits(
+        self, series: Series, readers: Mapping[str, Sequence[Readout]], similar: bool
+    ) -> Iterator[Tensor]:
+        """Each batch's logits, (layers and repeats, images, answers)."""
+
         def decode(name: str, features: Tensor) -> Tensor:
-            return torch.cat([r.decoder(features) for r in group if r.layer.name == name], dim=1)
+            return torch.cat([readout.decoder(features) for readout in readers[name]], dim=1)
 
-        layers = dict.fromkeys(readout.layer.name for readout in group)
-        # A network that squeezes its activity would lose the batch axis of a single image.
-        several = images.expand(2, -1, -1, -1) if len(images) == 1 else images
-        found = self._tested.read(several, layers, decode, similar)
-        return torch.cat([found[name][: len(images)] for name in layers], dim=1).T
-
-    def _memory(self) -> float:
-        """The bytes that decoders may take: as the user says, or half of the device's."""
-        if self.design.memory:
-            return self.design.memory * 1e9
-        if torch.device(self.design.device).type == "cuda":
-            return torch.cuda.get_device_properties(self.design.device).total_memory / 2
-        return psutil.virtual_memory().total / 2
+        size = self.batch * (SIMILAR_BATCHES if similar else 1)
+        for images, places in zip(series.batches(size), series.places.split(size), strict=True):
+            with torch.no_grad():
+                seen = self.front(images, places, series.eccentricity) if self.front else images
+            # A network that squeezes its activity would lose the batch axis of a single image.
+            several = seen.expand(2, -1, -1, -1) if len(seen) == 1 else seen
+            found = self.bench.network.read(
+                several, readers, decode, similar and len(seen) > 2 * self.batch
+            )
+            yield torch.cat([found[name][: len(seen)] for name in readers], dim=1).transpose(0, 1)

@@ -1,6 +1,6 @@
 """Experiment 2: which parts of a display do a network's answers rest on?"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from bipole.io.cache import cache_key
-from bipole.measure.verdicts import decodable
+from bipole.paradigms.crowding.bench import by_vernier, set_up
 from bipole.paradigms.crowding.cost import announce
 from bipole.paradigms.crowding.design import Design
+from bipole.paradigms.crowding.finetune import finetuned
+from bipole.paradigms.crowding.headline import SELECTION_TRIALS
 from bipole.paradigms.crowding.observer import Observer, Series
-from bipole.paradigms.crowding.study import SELECTION_TRIALS, by_vernier
+from bipole.paradigms.crowding.store import Store
 from bipole.stimuli.crowding.display import Display, Stream
 from bipole.stimuli.crowding.flankers import Configuration
 from bipole.stimuli.crowding.occluders import Occluders, occluders
@@ -25,7 +27,6 @@ from bipole.subjects.protocols import FeatureSubject
 
 CUT = 0.4  # The share of a map's peak below which the paper hides it.
 SUM = "sum"
-SIDES = (-1.0, 1.0)
 
 
 def paper_stimuli(further: bool = False) -> list[Configuration]:
@@ -40,9 +41,9 @@ def paper_stimuli(further: bool = False) -> list[Configuration]:
 
 @dataclass(frozen=True)
 class Scores:
-    """The paper's score for each layer and occluder, averaged over both sides and the repeats.
+    """The paper's score for each layer and occluder, averaged over the answers and the repeats.
 
-    It is the change in the evidence for the correct side: negative where the occluder hurts.
+    It is the change in the evidence for the right answer: negative where the occluder hurts.
     """
 
     probability: NDArray[Any]
@@ -62,14 +63,13 @@ class Occlusion:
 
 
 def frozen_images(display: Display, configuration: Configuration) -> tuple[Tensor, Tensor]:
-    """The ink of the left and the right display, (2, 1, H, W), and the noise that both keep.
+    """The display with each answer, (answers, C, H, W), and the noise that all of them keep.
 
-    With one noise for both, whatever a patch does regardless of the vernier cancels between the
-    sides. The expected score is that of two separate noises, and it varies far less.
+    With one noise for all, whatever a patch does regardless of the target cancels between the
+    answers. The expected score is that of separate noises, and it varies far less.
     """
-    offset = display.geometry.offsets[-1]
-    ink = torch.stack([display.picture(configuration, side * offset) for side in SIDES])
-    return ink[:, None], display.noise(Stream.OCCLUDE, 0, 1)[0]
+    clean = [display.picture(configuration, answer) for answer in range(display.answers)]
+    return torch.stack(clean), display.noise(Stream.OCCLUDE, 0, 1)[0]
 
 
 def _occluded(
@@ -84,36 +84,51 @@ def _occluded(
 def _series(
     display: Display, configuration: Configuration, kinds: dict[str, Occluders]
 ) -> Iterator[Series]:
-    """Both sides as they are, and then each side under each kind of occluder."""
-    inks, noise = frozen_images(display, configuration)
-    yield Series(cache_key(inks), len(SIDES), (inks + noise).split)
+    """Every answer as it is, and then each under each kind of occluder."""
+    pictures, noise = frozen_images(display, configuration)
+    own = configuration.within(display.geometry)
+    place = torch.tensor([display.centre[1] + own.shift, display.centre[0]]) - 0.5
+
+    def series(key: str, count: int, batches: Callable[[int], Iterable[Tensor]]) -> Series:
+        return Series(key, place.expand(count, 2), own.told_eccentricity, batches)
+
+    yield series(cache_key(pictures), len(pictures), (pictures + noise).split)
     for kind, placed in kinds.items():
-        for ink in inks:
-            under = ink * (kind == "null")
-            key = cache_key(ink, under, torch.from_numpy(placed.corners), placed.size)
-            yield Series(key, len(placed), partial(_occluded, display, ink + noise, under, placed))
+        for picture in pictures:
+            under = picture if kind == "null" else display.ground(configuration)
+            key = cache_key(picture, under, torch.from_numpy(placed.corners), placed.size)
+            yield series(
+                key, len(placed), partial(_occluded, display, picture + noise, under, placed)
+            )
 
 
 def _scores(before: Tensor, after: Tensor) -> Scores:
-    """From the evidence for "right", (sides, layers, repeats, occluders)."""
-    # The two outputs' probabilities differ by tanh of half their logits' difference.
+    """From the logits, (the right answer, layers, repeats, occluders, answers)."""
+
+    def odds(logits: Tensor) -> Tensor:
+        """The logarithm of the odds on the right answer."""
+        right = torch.eye(len(logits), dtype=torch.bool)[:, None, None, None]
+        return (logits * right).sum(-1) - logits.masked_fill(right, -torch.inf).logsumexp(-1)
+
+    before, after = odds(before), odds(after)
+    # The probability of the right answer exceeds that of the others by tanh of half the log odds.
     changes = torch.stack([(after / 2).tanh() - (before / 2).tanh(), after - before])
-    return Scores(*(torch.tensor(SIDES)[:, None, None, None] * changes).mean((1, 3)).numpy())
+    return Scores(*changes.mean((1, 3)).numpy())
 
 
 def occlude(
     observer: Observer, configurations: Sequence[Configuration], patch: int = 6, stride: int = 1
 ) -> dict[str, Occlusion]:
     """Slide a noise patch over each display. All layers and repeats share each network pass."""
-    display = observer.display
+    display = observer.bench.display
     masks = [(c, occluders(display, c, patch, stride)) for c in configurations]
     series = [one for c, kinds in masks for one in _series(display, c, kinds)]
     evidence = iter(observer.evidence(series, "occluding", similar=True))
     found = {}
     for c, kinds in masks:
-        before = next(evidence).movedim(-1, 0)[..., None]
-        scores = {k: _scores(before, torch.stack([next(evidence) for _ in SIDES])) for k in kinds}
-        found[c.name] = Occlusion(display.picture(c).cpu().numpy(), kinds, scores)
+        before = next(evidence).movedim(2, 0)[:, :, :, None]
+        scores = {k: _scores(before, torch.stack([next(evidence) for _ in before])) for k in kinds}
+        found[c.name] = Occlusion(display.contrast(c).cpu().numpy(), kinds, scores)
     return found
 
 
@@ -141,13 +156,17 @@ def occlusion_study(
     """
     maps: dict[str, NDArray[Any]] = {}
     rows = []
+    if design.finetune:
+        subject = finetuned(subject, by_vernier(configurations)[0], design)
     for family in by_vernier(configurations):
-        observer = Observer(subject, family, design)
+        observer = Observer(Store(set_up(subject, family, design)), subject.front)
         design = replace(design, layers=tuple(observer.layers))
-        announce(observer, len(family) * observer.protocol.trials)
+        announce(observer.bench, len(family) * observer.bench.protocol.trials)
         found = occlude(observer, family, patch, stride)
         lone = observer.respond(family[:1], SELECTION_TRIALS, Stream.SELECT)
-        useful = np.array([decodable(hits[family[0].name]) for hits in lone.values()])
+        useful = np.array(
+            [observer.judge.decodable(hits[family[0].name]) for hits in lone.values()]
+        )
         maps["layers"] = np.array([*observer.layers, SUM])
         for name, result in found.items():
             maps[f"{name}/picture"] = result.picture

@@ -1,8 +1,9 @@
 """Training decoders on a stream of fresh images, with one network pass for all of them."""
 
 import copy
+import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -12,8 +13,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from bipole.io.cache import Cache, Checkpoints
+from bipole.io.cache import Checkpoints
 from bipole.measure.decoders import Decoder
+from bipole.paradigms.crowding.bench import Bench
 from bipole.paradigms.crowding.design import Protocol
 from bipole.progress import progress
 from bipole.stimuli.crowding.display import Display
@@ -40,6 +42,7 @@ class Readout:
     protocol: Protocol
     key: str
     seen: int = 0
+    answers: int = 2
     losses: list[float] = field(default_factory=list)
     decoder: Decoder = field(init=False, repr=False)
 
@@ -60,20 +63,26 @@ class Readout:
         if not self.losses:
             return False
         before, recent = self.losses[:-PATIENCE], self.losses[-PATIENCE:]
-        # Decoders idle at chance before they find the vernier, and that is not a plateau.
-        waiting = min(recent) > 0.67 and self.seen < self.protocol.images // 2
+        # Decoders idle at chance before they find the target, and that is not a plateau.
+        waiting = (
+            min(recent) > 0.967 * math.log(self.answers) and self.seen < self.protocol.images // 2
+        )
         stalled = bool(before) and min(recent) > min(before) - GAIN and not waiting
         return stalled or recent[-1] < LEARNT
 
     def start(self, display: Display, saved: dict[str, Any] | None = None) -> None:
         """Make the decoders, afresh or as they were saved."""
-        layer, protocol = self.layer, self.protocol
+        layer, protocol, self.answers = self.layer, self.protocol, display.answers
         name = zlib.crc32(layer.name.encode())
         seeds = [
             np.random.default_rng([display.seed, name, r]).integers(2**62) for r in self.repeats
         ]
         self.decoder = protocol.decoder(
-            layer.positions, layer.channels, protocol.hidden, [int(seed) for seed in seeds]
+            layer.positions,
+            layer.channels,
+            protocol.hidden,
+            [int(seed) for seed in seeds],
+            self.answers,
         ).to(display.device)
         self._loss = torch.zeros((), device=display.device)
         if saved:
@@ -90,16 +99,17 @@ class Readout:
                 self._loss += saved["loss"]
         self.decoder.train(not self.done)
 
-    def learn(self, features: Tensor, right: Tensor) -> Tensor:
+    def learn(self, features: Tensor, answers: Tensor) -> Tensor:
         """Take one step, and return its loss."""
         with torch.enable_grad():
-            margins = self._learner(features)
-            losses = functional.softplus(torch.where(right[:, None], -margins, margins)).mean(0)
+            logits = self._learner(features)
+            wanted = answers[:, None].expand(logits.shape[:2])
+            losses = functional.cross_entropy(logits.mT, wanted, reduction="none").mean(0)
             losses.sum().backward()
         self._optimiser.step()
         self._optimiser.zero_grad()
         if self._learner is not self.decoder:
-            rate = max(AVERAGING, 6 / (6 + self.seen / len(right)))  # Forget the start quickly.
+            rate = max(AVERAGING, 6 / (6 + self.seen / len(answers)))  # Forget the start quickly.
             for kept, new in zip(
                 self.decoder.parameters(), self._learner.parameters(), strict=True
             ):
@@ -109,60 +119,56 @@ class Readout:
             ):
                 kept_buffer.copy_(buffer)
         loss = losses.detach().mean()
-        self._loss += loss * len(right) / WINDOW
-        self.seen += len(right)
+        self._loss += loss * len(answers) / WINDOW
+        self.seen += len(answers)
         if self.seen % WINDOW == 0:
             self.losses.append(float(self._loss))
             self._loss.zero_()
         return loss
 
-    def save(self, cache: Cache) -> None:
-        """Store the decoders, and while they are still learning, what resuming needs."""
+    def state(self) -> dict[str, Any]:
+        """The decoders, and while they are still learning, what resuming needs."""
         entry = {"seen": self.seen, "losses": self.losses, "decoder": self.decoder.state_dict()}
         if not self.done:
             entry["learner"] = self._learner.state_dict()
             entry |= {"optimiser": self._optimiser.state_dict(), "loss": float(self._loss)}
-        cache.save(self.key, entry)
+        return entry
 
-    def finish(self, cache: Cache) -> None:
-        """Free what only training needs, and store the result."""
+    def finish(self) -> None:
+        """Free what only training needs."""
         del self._learner, self._optimiser
         self.decoder.eval()
-        self.save(cache)
 
 
-def train(
-    network: Network, display: Display, group: Sequence[Readout], cache: Cache, label: str
-) -> None:
-    """Bring every read-out to the end of its training, from wherever the cache has it.
+def train(bench: Bench, group: Sequence[Readout], save: Callable[[Readout], None]) -> None:
+    """Bring every read-out to the end of its training. `save` gets each now and then, and last.
 
     Image i is the same for all of them, so a read-out ends up the same whatever its company and
     however often the run was interrupted. The network runs only as deep as a learner needs.
     """
-    for readout in group:
-        readout.start(display, cache.load(readout.key))
-    protocol, checkpoints = group[0].protocol, Checkpoints()
+    protocol, checkpoints = bench.protocol, Checkpoints()
     learning = [readout for readout in group if not readout.done]
-    with progress(label=label, total=protocol.images, unit="image") as bar:
+    with progress(label=f"{bench.name}: training", total=protocol.images, unit="image") as bar:
         while learning:
             start = min(readout.seen for readout in learning)
             due = [readout for readout in learning if readout.seen == start]
-            _step(network, due, *display.training(start, protocol.batch))
+            _step(bench.network, due, *bench.display.training(start, protocol.batch))
             bar.update(min(start + protocol.batch, protocol.images) - bar.n)
             for readout in due:
                 if readout.done:
-                    readout.finish(cache)
+                    readout.finish()
+                    save(readout)
             learning = [readout for readout in learning if not readout.done]
-            checkpoints.offer(partial(_save, learning, cache))
+            checkpoints.offer(partial(_save, learning, save))
 
 
-def _step(network: Network, due: Sequence[Readout], images: Tensor, right: Tensor) -> None:
+def _step(network: Network, due: Sequence[Readout], images: Tensor, answers: Tensor) -> None:
     def learn(name: str, features: Tensor) -> list[Tensor]:
-        return [readout.learn(features, right) for readout in due if readout.layer.name == name]
+        return [readout.learn(features, answers) for readout in due if readout.layer.name == name]
 
     network.read(images, {readout.layer.name for readout in due}, learn)
 
 
-def _save(readouts: Sequence[Readout], cache: Cache) -> None:
+def _save(readouts: Sequence[Readout], save: Callable[[Readout], None]) -> None:
     for readout in readouts:
-        readout.save(cache)
+        save(readout)

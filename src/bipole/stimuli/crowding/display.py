@@ -1,21 +1,24 @@
-"""Batches of noisy vernier trials, drawn on the device."""
+"""Batches of noisy crowding trials, drawn on the device."""
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from bipole.errors import UserError
-from bipole.stimuli.crowding.flankers import Configuration, Grid
-from bipole.stimuli.crowding.geometry import Geometry
-from bipole.stimuli.crowding.sets import built_in
-from bipole.stimuli.crowding.shapes import POLYGONS
+from bipole.stimuli.crowding.flankers import Configuration, Flankers, Grid
+from bipole.stimuli.crowding.geometry import Colour, Geometry
+from bipole.stimuli.crowding.sets import VERNIER, built_in
+from bipole.stimuli.crowding.shapes import POLYGONS, coverage
+from bipole.stimuli.crowding.targets import SIDES
 
 CHUNK = 16  # Images per random draw. A batch is cut from chunks, so its size changes no image.
 TRAVEL = 8  # Test positions along each axis that the smallest canvas leaves room for.
@@ -35,25 +38,36 @@ class Stream(IntEnum):
 
 
 def extent(configurations: Sequence[Configuration], geometry: Geometry) -> tuple[int, int]:
-    """The height and width that hold each of `configurations`, however it is jittered."""
-    sizes = [(geometry.height(large=any(c.large for c in configurations)), geometry.cell)]
-    for configuration in configurations:
+    """The height and width about fixation that hold each display, however it is jittered."""
+    sizes = []
+    for configuration in configurations or [VERNIER]:
+        own, large = configuration.within(geometry), configuration.large
+        spans: list[Any] = [(max(own.height(large), 2 * sum(own.pointers(large)) + 1), own.cell)]
         if configuration.flankers:
-            drawn = (configuration.flankers.draw(geometry, seed) for seed in _jitters(geometry))
-            sizes += [(ink.shape[0], ink.shape[1]) for ink in drawn]
-            if max(sizes[-1]) > MAX_SIDE:
-                raise UserError(f"{configuration.name} spans more than {MAX_SIDE} pixels")
+            spans += [configuration.flankers.draw(own, seed).shape for seed in _jitters(own)]
+        sizes.append(np.add(np.max(spans, axis=0), (0, 2 * own.shift)))
+        if max(sizes[-1]) > MAX_SIDE:
+            raise UserError(f"{configuration.name} spans more than {MAX_SIDE} pixels")
     height, width = np.max(sizes, axis=0).tolist()
     return height, width
 
 
-def smallest_canvas(configurations: Sequence[Configuration], geometry: Geometry) -> tuple[int, int]:
+def smallest_canvas(
+    configurations: Sequence[Configuration],
+    geometry: Geometry,
+    distractors: Sequence[Flankers] = (),
+) -> tuple[int, int]:
     """Room for `configurations` at every test position, and for the training flankers."""
     large = any(configuration.large for configuration in configurations)
     usual = (
-        built_in("lines")[1:] if large else [Configuration("a row of 7", _block("circle", 3, 7))]
+        [c.flankers for c in built_in("lines") if c.flankers] if large else [_block("circle", 3, 7)]
     )
-    height, width = (8 * math.ceil(n / 8 + 1) for n in extent([*usual, *configurations], geometry))
+    training = [
+        Configuration("training", flankers, large=large) for flankers in distractors or usual
+    ]
+    upright = replace(geometry, tilt=0, eccentricity=None)
+    sizes = np.maximum(extent(configurations, geometry), extent(training, upright))
+    height, width = (8 * math.ceil(n / 8 + 1) for n in sizes)
     return height, width
 
 
@@ -65,12 +79,20 @@ def _block(shape: str, rows: int, columns: int) -> Grid:
     return Grid.parse("/".join([" ".join([shape] * columns)] * rows))
 
 
+def _painted(planes: Tensor, ink: Tensor, background: Tensor) -> Tensor:
+    """How far `(..., 5, H, W)` planes differ from the background, given `(..., 3)` colours."""
+    ink, background = ink[..., None, None], background[..., None, None]
+    lines, opacity, colours = planes.split([1, 1, 3], -3)
+    return lines * (ink - background) + (colours - opacity * background)
+
+
 @dataclass(frozen=True)
 class Display:
-    """A canvas, a vernier and a seed: all that fixes the images of an experiment.
+    """A canvas, a target and a seed: all that fixes the images of an experiment.
 
-    Test trials move the vernier and its flankers together over `travel` positions. Trial i has the
-    same position, offset and noise in every configuration, so comparisons are paired.
+    Test trials move the target and its flankers together over `travel` positions. Trial i has the
+    same position, answer and noise in every configuration, so comparisons are paired. Training
+    images take their colours from `palettes` and their flankers from `distractors`, if given.
     """
 
     geometry: Geometry
@@ -80,80 +102,146 @@ class Display:
     channels: int = 3
     seed: int = 0
     device: str = "cpu"
+    palettes: tuple[tuple[Colour, Colour, Colour], ...] = ()
+    distractors: tuple[Flankers, ...] = ()
 
     @property
     def centre(self) -> tuple[float, float]:
-        """The vernier's resting place: a pixel's corner or middle, like its flankers' centre."""
+        """The point of fixation: a pixel's corner or middle, like the flankers' centre."""
         half = 0.5 if self.large or self.geometry.cell % 2 else 0.0
         return self.canvas[0] // 2 + half, self.canvas[1] // 2 + half
 
-    def trials(self, count: int, stream: Stream = Stream.TEST) -> pd.DataFrame:
-        """Each trial's shift and offset, which is positive where the lower bar is on the right.
+    @property
+    def answers(self) -> int:
+        return len(self.geometry.target.answers)
 
-        The sides alternate, and all offsets come equally often, crossed with the positions.
+    def trials(self, count: int, stream: Stream = Stream.TEST) -> pd.DataFrame:
+        """Each trial's shift, answer and offset, which is negative where the answer is left.
+
+        The answers take turns, and all offsets come equally often, crossed with the positions.
         """
-        signed = np.outer(self.geometry.offsets, [-1, 1]).ravel()
-        places = self.travel[0] * self.travel[1]
-        visit, kind = np.divmod(np.arange(count), len(signed))
-        orders = [self._random(stream, 0, i).permutation(places) for i in range(len(signed))]
+        offsets, places = self.geometry.offsets, self.travel[0] * self.travel[1]
+        kinds = len(offsets) * self.answers
+        visit, kind = np.divmod(np.arange(count), kinds)
+        orders = [self._random(stream, 0, i).permutation(places) for i in range(kinds)]
         dy, dx = np.divmod(np.stack(orders)[kind, visit % places], self.travel[1])
         phase = self._random(stream, 1).uniform(-0.5, 0.5, count)
         dy, dx = dy - self.travel[0] // 2, dx - self.travel[1] // 2
-        return pd.DataFrame({"offset": signed[kind], "dx": dx, "dy": dy, "phase": phase})
+        level, answer = np.divmod(kind, self.answers)
+        sign = 2 * answer - 1 if self.geometry.target.answers == SIDES else 1
+        columns = {"offset": sign * np.array(offsets)[level], "dx": dx, "dy": dy, "phase": phase}
+        return pd.DataFrame(columns | {"answer": answer, "level": level})
+
+    def places(self, configuration: Configuration, count: int, stream: Stream) -> Tensor:
+        """Where each trial's target is, as (x, y) counted from the middle of the first pixel."""
+        rest = np.add(self.centre[::-1], (configuration.within(self.geometry).shift, 0)) - 0.5
+        return torch.tensor(self.trials(count, stream)[["dx", "dy"]].to_numpy() + rest).float()
 
     def test(
         self, configuration: Configuration, count: int, batch: int, stream: Stream = Stream.TEST
     ) -> Iterator[Tensor]:
         """The images of `trials(count, stream)`, in batches."""
-        atlas = self.flankers(configuration)
+        atlas, own = self.flankers(configuration), configuration.within(self.geometry)
         table = torch.tensor(self.trials(count, stream).to_numpy(np.float32)).to(self.device)
         for start in range(0, count, batch):
-            offset, dx, dy, phase = table[start : start + batch].T
-            version = torch.arange(start, start + len(offset), device=self.device)
-            version = version // (2 * len(self.geometry.offsets)) % len(atlas)
-            ink = self.vernier(self.centre[0] + dy, self.centre[1] + dx, offset, phase)
-            ink = ink.maximum(self._shifted(atlas, version, dy, dx))
-            yield ink[:, None] + self.noise(stream, start, len(offset))
+            _, dx, dy, phase, answer, level = table[start : start + batch].T
+            version = torch.arange(start, start + len(dx), device=self.device)
+            version = version // (self.answers * len(own.offsets)) % len(atlas)
+            y, x = self.centre[0] + dy, self.centre[1] + own.shift + dx
+            flankers = self._shifted(atlas, version, dy, dx)
+            images = self._compose(
+                flankers, self._tensor([own.colours]), y, x, answer, level, phase
+            )
+            yield images + self.noise(stream, start, len(dx))
 
     def training(self, start: int, count: int) -> tuple[Tensor, Tensor]:
-        """Images with a block of flankers and, outside it, a vernier; and whether it is right."""
+        """Images with a block of flankers and, outside it, a target; and the right answers."""
         plan = np.concatenate([self._training_plan(chunk) for chunk in _chunks(start, count)])
-        table = torch.tensor(plan[start % CHUNK :][:count]).float().to(self.device)
-        block, top, left, y, x, offset, phase = table.T
-        flankers = self._shifted(self._training_blocks[0], block.long(), top, left)
-        ink = self.vernier(y, x, offset, phase).maximum(flankers)
-        return ink[:, None] + self.noise(Stream.TRAIN, start, count), offset > 0
+        table = self._tensor(plan[start % CHUNK :][:count])
+        block, top, left, y, x, answer, level, phase, palette = table.T
+        colours = self._tensor(self.palettes or [self.geometry.colours])[palette.long()]
+        ink = self._shifted(self._training_blocks[0], block.long(), top, left)
+        flankers = ink * (colours[:, 2] - colours[:, 0])[..., None, None]
+        images = self._compose(flankers, colours, y, x, answer, level, phase)
+        return images + self.noise(Stream.TRAIN, start, count), answer.long()
 
-    def picture(self, configuration: Configuration, offset: float | None = None) -> Tensor:
-        """The noiseless display at rest, (H, W)."""
-        values = [*self.centre, self.geometry.offsets[-1] if offset is None else offset, 0.25]
-        vernier = self.vernier(*torch.tensor(values).float().to(self.device)[:, None])
-        return vernier[0].maximum(self.flankers(configuration)[0])
+    def picture(self, configuration: Configuration, answer: int = 1) -> Tensor:
+        """The noiseless display at rest and at its last offset, (C, H, W)."""
+        own = configuration.within(self.geometry)
+        trial = [self.centre[0], self.centre[1] + own.shift, answer, len(own.offsets) - 1, 0.25]
+        flankers, colours = self.flankers(configuration)[:1], self._tensor([own.colours])
+        return self._compose(flankers, colours, *self._tensor(trial)[:, None])[0]
+
+    def contrast(self, configuration: Configuration, answer: int = 1) -> Tensor:
+        """How far each pixel of `picture` is from the background, (H, W)."""
+        return (self.picture(configuration, answer) - self.ground(configuration)).abs().amax(0)
+
+    def ground(self, configuration: Configuration) -> Tensor:
+        """The background, (C, 1, 1)."""
+        colour = configuration.within(self.geometry).background
+        return self._shown(self._tensor(colour)[:, None, None])
 
     def flankers(self, configuration: Configuration) -> Tensor:
-        """Each jittered version of the flankers, at rest on the canvas."""
-        atlas = torch.zeros(len(_jitters(self.geometry)), *self.canvas)
-        if configuration.flankers:
-            for seed, canvas in enumerate(atlas):
-                ink = configuration.flankers.draw(self.geometry, seed)
-                corner = np.array(self.canvas) // 2 - np.array(ink.shape) // 2
-                first = corner - np.array(self.travel) // 2
-                if (first < 0).any() or (first + self.travel - 1 + ink.shape > self.canvas).any():
-                    raise UserError(
-                        f"{configuration.name} spans {ink.shape[0]} x {ink.shape[1]} pixels and "
-                        f"would be clipped on a canvas of {self.canvas[0]} x {self.canvas[1]}"
-                    )
-                canvas[corner[0] :, corner[1] :][: ink.shape[0], : ink.shape[1]] = ink
-            self._check_visible(configuration.name, atlas[0])
+        """Each jittered version of the flankers at rest, as differences from the background."""
+        own = configuration.within(self.geometry)
+        atlas, needed = (
+            torch.zeros(len(_jitters(own)), 3, *self.canvas),
+            extent([configuration], self.geometry),
+        )
+        if (np.add(needed, self.travel) - 1 > self.canvas).any() and (
+            configuration.flankers or own.shift
+        ):
+            raise UserError(
+                f"{configuration.name} spans {needed[0]} x {needed[1]} pixels and would be clipped "
+                f"on a canvas of {self.canvas[0]} x {self.canvas[1]}"
+            )
+        background, target, ink = torch.tensor(own.colours)
+        for seed, canvas in enumerate(atlas if configuration.flankers else ()):
+            assert configuration.flankers
+            drawn = _painted(configuration.flankers.planes(own, seed), ink, background)
+            top, left = np.array(self.canvas) // 2 - np.array(drawn.shape[1:]) // 2
+            canvas[:, top:, left + own.shift :][:, : drawn.shape[1], : drawn.shape[2]] = drawn
+        (y, x), reach = map(int, self.centre), own.bar(self.large)
+        under = atlas[0, :, y - reach : y + reach, x + own.shift - 1 : x + own.shift + 2].mean(
+            (1, 2)
+        )
+        seen = [
+            self._shown((target - background - part)[:, None, None]).abs().max()
+            for part in (0, under)
+        ]
+        if not own.target.pictures and seen[1] <= 0.1 * seen[0] + 1 / 510:
+            raise UserError(
+                f"in {configuration.name} the target has the tone of what lies behind it; change "
+                "--target-colour, or give a central picture the display's --background"
+            )
         return atlas.to(self.device)
 
-    def _check_visible(self, name: str, ink: Tensor) -> None:
-        (y, x), reach = map(int, self.centre), self.geometry.bar(self.large)
-        if ink[y - reach : y + reach, x - 1 : x + 2].mean() > 0.9:
-            raise UserError(
-                f"{name} is white where the vernier lies, and hides it; draw the central picture "
-                "in light tones on the display's black background"
-            )
+    def _compose(self, flankers: Tensor, colours: Tensor, *trial: Tensor) -> Tensor:
+        """The target over the flankers. A trial is y, x, the answer, its level, and a phase."""
+        y, x, answer, level, phase = trial
+        background, ink = colours[:, 0], colours[:, 1]
+        if self.geometry.target.name == "vernier":
+            offset = self._tensor(self.geometry.offsets)[level.long()] * (2 * answer - 1)
+            cover = self.vernier(y, x, offset, phase)[:, None]
+            target = cover * (ink - background)[..., None, None]
+        else:
+            atlas, side = self._sprites
+            corner = ((place - side / 2).floor() for place in (y, x))
+            planes = self._shifted(atlas, (level * self.answers + answer).long(), *corner)
+            cover, target = coverage(planes)[:, None], _painted(planes, ink, background)
+        distance, length = self.geometry.pointers(self.large)
+        if length:
+            left = (x - self.geometry.stroke / 2).round()
+            starts = ((y + distance).floor(), (y - distance - length).ceil())
+            lines = sum(self._bar(left, top, length) for top in starts)[:, None]  # type: ignore[index]
+            cover, target = cover + lines, target + lines * (ink - background)[..., None, None]
+        return self._shown(flankers * (1 - cover) + target + background[..., None, None])
+
+    def _shown(self, images: Tensor) -> Tensor:
+        """RGB as the network takes it: for a network with one channel, as its luma."""
+        if self.channels == 3:
+            return images
+        return (images * images.new_tensor([0.299, 0.587, 0.114])[:, None, None]).sum(-3, True)
 
     def vernier(self, y: Tensor, x: Tensor, offset: Tensor, phase: Tensor) -> Tensor:
         """Verniers centred on (y, x), with each pixel as bright as it is covered.
@@ -161,21 +249,36 @@ class Display:
         Whole offsets are drawn on whole pixels. Otherwise both bars move by `phase`, so that
         neither is sharper than the other in a way that gives the side away.
         """
-        stroke, bar = self.geometry.stroke, self.geometry.bar(self.large)
-        left = x + phase - (offset.abs() + stroke) / 2
+        bar = self.geometry.bar(self.large)
+        left = x + phase - (offset.abs() + self.geometry.stroke) / 2
         if all(value.is_integer() for value in self.geometry.offsets):
             left = left.round()
         top = (y - self.geometry.height(self.large) / 2).floor()
+        upper = self._bar(left + (-offset).relu(), top, bar)
+        return upper + self._bar(left + offset.relu(), top + bar + 1, bar)
 
+    def _bar(self, left: Tensor, top: Tensor, height: float) -> Tensor:
         def covered(start: Tensor, length: float, axis: int) -> Tensor:
             edges = torch.arange(self.canvas[axis], device=self.device) - start[:, None]
             return (edges + 1).clamp(0, length) - edges.clamp(0, length)
 
-        upper = (
-            covered(left + (-offset).relu(), stroke, 1)[:, None] * covered(top, bar, 0)[..., None]
-        )
-        lower = covered(left + offset.relu(), stroke, 1)[:, None]
-        return upper + lower * covered(top + bar + 1, bar, 0)[..., None]
+        return covered(left, self.geometry.stroke, 1)[:, None] * covered(top, height, 0)[..., None]
+
+    @cached_property
+    def _sprites(self) -> tuple[Tensor, int]:
+        """Every level and answer of the target in the canvas's top left corner, and its side."""
+        own = self.geometry
+        drawn = [
+            own.target.planes(answer, level, own.height(self.large), own.stroke)
+            for level in own.offsets
+            for answer in range(self.answers)
+        ]
+        side = drawn[0].shape[-1]
+        margins = (0, self.canvas[1] - side, 0, self.canvas[0] - side)
+        return functional.pad(torch.stack(drawn), margins).to(self.device), side
+
+    def _tensor(self, values: Any) -> Tensor:
+        return torch.tensor(np.asarray(values, np.float32)).to(self.device)
 
     def noise(self, stream: Stream, start: int, count: int) -> Tensor:
         """The noise of `count` images from number `start` on, drawn apart for each channel."""
@@ -195,37 +298,47 @@ class Display:
             (torch.arange(size, device=self.device) - shift.long()[:, None]) % size
             for size, shift in zip(self.canvas, (dy, dx), strict=True)
         )
-        return atlas[index[:, None, None], ys[:, :, None], xs[:, None, :]]
+        planes = atlas.shape[1]
+        places = (ys[:, :, None] * self.canvas[1] + xs[:, None, :]).flatten(1)[:, None]
+        chosen = (
+            atlas.flatten(2).expand(len(index), -1, -1)
+            if len(atlas) == 1
+            else atlas[index].flatten(2)
+        )
+        return chosen.gather(2, places.expand(-1, planes, -1)).unflatten(2, self.canvas)
 
     @cached_property
     def _training_blocks(self) -> tuple[Tensor, np.ndarray]:
         """Every training block that fits, in the canvas's top left corner, and its size."""
-        if self.large:
+        upright = replace(self.geometry, tilt=0)
+        if self.distractors:
+            inks = [flankers.planes(upright)[0] for flankers in self.distractors]
+        elif self.large:
             drawings = [c.flankers for c in built_in("all") if c.large and c.flankers]
-            inks = [drawing.draw(self.geometry) for drawing in drawings]
-            inks = [half for ink in inks for half in ink.tensor_split(2, dim=1)]
+            inks = [half for one in drawings for half in one.draw(upright).tensor_split(2, dim=1)]
         else:
             grids = [_block(s, r, c) for s in POLYGONS for r in (1, 3) for c in (1, 3, 5, 7)]
-            inks = [grid.draw(self.geometry, seed) for seed, grid in enumerate(grids)]
+            inks = [grid.draw(upright, seed) for seed, grid in enumerate(grids)]
         inks = [ink for ink in inks if (np.array(ink.shape) <= self.canvas).all()]
-        room = np.subtract(self.canvas, 2 * self._vernier_reach)
+        room = np.subtract(self.canvas, 2 * self._target_reach)
         if not any((np.array(ink.shape) <= room).any() for ink in inks) or (room < 0).any():
-            raise UserError(f"a canvas of {self.canvas} has no room for a vernier beside a flanker")
-        atlas = torch.zeros(len(inks), *self.canvas)
+            raise UserError(f"a canvas of {self.canvas} has no room for a target beside a flanker")
+        atlas = torch.zeros(len(inks), 1, *self.canvas)
         for canvas, ink in zip(atlas, inks, strict=True):
-            canvas[: ink.shape[0], : ink.shape[1]] = ink
+            canvas[0, : ink.shape[0], : ink.shape[1]] = ink
         return atlas.to(self.device), np.array([ink.shape for ink in inks])
 
     @property
-    def _vernier_reach(self) -> np.ndarray:
-        """Half the vernier's height and width, with the gap that training keeps around it."""
-        width = max(self.geometry.offsets) + self.geometry.stroke
-        return np.ceil(np.array([self.geometry.height(self.large), width]) / 2) + CLEARANCE
+    def _target_reach(self) -> np.ndarray:
+        """Half the target's height and width, with the gap that training keeps around it."""
+        own, height = self.geometry, self.geometry.height(self.large)
+        width = max(own.offsets) + own.stroke if own.target.name == "vernier" else height
+        return np.ceil(np.array([height, width]) / 2) + CLEARANCE
 
     def _training_plan(self, chunk: int) -> np.ndarray:
-        """Rows of block, its corner, the vernier's centre, offset and phase, by rejection."""
+        """Rows of block, its corner, the target's centre, answer, level, phase and palette."""
         random, sizes = self._random(Stream.TRAIN, 3, chunk), self._training_blocks[1]
-        reach, canvas, tries = self._vernier_reach, np.array(self.canvas), 8 * CHUNK
+        reach, canvas, tries = self._target_reach, np.array(self.canvas), 8 * CHUNK
         rows = np.empty((0, 5))
         while len(rows) < CHUNK:
             block = random.integers(len(sizes), size=tries)
@@ -233,14 +346,21 @@ class Display:
             centre = random.integers(reach, canvas - reach + 1, (tries, 2)) + self.centre[0] % 1
             apart = (centre + reach <= corner + 0.5) | (centre - reach >= corner + sizes[block])
             rows = np.vstack([rows, np.column_stack([block, corner, centre])[apart.any(1)]])
-        offset = random.choice(self.geometry.offsets, CHUNK) * np.resize([-1, 1], CHUNK)
-        return np.column_stack([rows[:CHUNK], offset, random.uniform(-0.5, 0.5, CHUNK)])
+        level = random.choice(len(self.geometry.offsets), CHUNK)
+        answer = (CHUNK * chunk + np.arange(CHUNK)) % self.answers
+        phase, palette = (
+            random.uniform(-0.5, 0.5, CHUNK),
+            random.integers(len(self.palettes) or 1, size=CHUNK),
+        )
+        return np.column_stack([rows[:CHUNK], answer, level, phase, palette])
 
 
 def thumbnail(configuration: Configuration, geometry: Geometry) -> Tensor:
-    """A display without noise or margins."""
-    height, width = (n + 4 for n in extent([configuration], geometry))
-    return Display(geometry, (height, width), (1, 1), configuration.large).picture(configuration)
+    """A display without noise or margins, (3, H, W)."""
+    own = replace(configuration.within(geometry), eccentricity=None)
+    configuration = replace(configuration, changes=())
+    height, width = (n + 8 for n in extent([configuration], own))
+    return Display(own, (height, width), (1, 1), configuration.large).picture(configuration)
 
 
 def _chunks(start: int, count: int) -> range:

@@ -1,48 +1,84 @@
-"""What surrounds the vernier: a grid of shapes, or a drawing made of lines."""
+"""What surrounds the target: a grid of shapes, or a drawing made of lines."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from bipole.errors import UserError
 from bipole.stimuli.crowding.geometry import Geometry
-from bipole.stimuli.crowding.shapes import Shape, draw_segments
+from bipole.stimuli.crowding.shapes import Shape, coverage, draw_segments, rotation
 
 MAX_CELLS = 41
 
 
-class Flankers(Protocol):
-    """Anything that can draw itself around a vernier."""
+Changes = tuple[tuple[str, Any], ...]
+VARIED = ("background", "target_colour", "flanker_colour", "tilt", "ppd", "eccentricity")
+"""The fields of `Geometry` that may differ between the displays of one run."""
+
+
+class Flankers(ABC):
+    """Anything that can draw itself around a target."""
+
+    @abstractmethod
+    def planes(self, geometry: Geometry, seed: int = 0) -> Tensor:
+        """The five planes of `Shape.planes`, with the target's place at the centre."""
 
     def draw(self, geometry: Geometry, seed: int = 0) -> Tensor:
-        """Ink from 0 to 1, (H, W), with the vernier's place at the centre."""
+        """How much of each pixel is covered, (H, W)."""
+        return coverage(self.planes(geometry, seed))
 
 
 @dataclass(frozen=True)
 class Configuration:
-    """A named display. `base` names the smaller one that it extends, if any.
+    """A named display. `base` names the smaller one that it extends, and `lone` its target alone.
 
     `large` displays go with the tall vernier that the gestalt and line experiments need.
+    `changes` are this display's own values of fields of the run's geometry.
     """
 
     name: str
     flankers: Flankers | None = None
     base: str | None = None
     large: bool = False
+    changes: Changes = ()
+    lone: str = "vernier"
+
+    def within(self, geometry: Geometry) -> Geometry:
+        """The run's geometry with this display's changes."""
+        try:
+            return replace(geometry, **dict(self.changes))
+        except UserError as error:
+            raise UserError(f"{self.name}: {error}") from error
 
 
-def trim(ink: Tensor) -> Tensor:
+def trim(planes: Tensor) -> Tensor:
     """Cut the empty margins evenly, so that the centre stays the centre."""
-    for axis in (0, 1):
-        used = ink.amax(1 - axis) > 0
+    for axis in (-2, -1):
+        used = coverage(planes).amax(-3 - axis) > 0
         margin = int((used | used.flip(0)).byte().argmax())
-        ink = ink.narrow(axis, margin, ink.shape[axis] - 2 * margin)
-    return ink
+        planes = planes.narrow(axis, margin, planes.shape[axis] - 2 * margin)
+    return planes
+
+
+def _arrange(shapes: Sequence[Shape], places: Any, size: int, geometry: Geometry) -> Tensor:
+    """Shapes of one `size` at (N, 2) places to the right and up, all turned by the tilt."""
+    places = (torch.tensor(places).double() @ rotation(geometry.tilt)).round(decimals=4)
+    whole = places.round().long()
+    right, up = whole.abs().amax(0).tolist()
+    side = len(shapes[0].planes(size, geometry.stroke)[0])
+    planes = torch.zeros(5, 2 * up + side, 2 * right + side)
+    for shape, (x, y), rest in zip(shapes, whole.tolist(), (places - whole).tolist(), strict=True):
+        new = shape.planes(size, geometry.stroke, geometry.tilt, rest)
+        old = planes[:, up - y :, right + x :][:, :side, :side]
+        old.copy_(new.where(coverage(new) > coverage(old), old))
+    return trim(planes)
 
 
 def _outline(name: str, degrees: float) -> Shape:
@@ -50,7 +86,7 @@ def _outline(name: str, degrees: float) -> Shape:
 
 
 @dataclass(frozen=True)
-class Grid:
+class Grid(Flankers):
     """Rows of shapes, with None for an empty cell. The vernier sits in the middle cell."""
 
     rows: tuple[tuple[Shape | None, ...], ...]
@@ -99,35 +135,42 @@ class Grid:
         """Whether this is one row of a single shape."""
         return len(self.rows) == 1 and len(set(self.rows[0])) == 1
 
-    def draw(self, geometry: Geometry, seed: int = 0) -> Tensor:
+    def planes(self, geometry: Geometry, seed: int = 0) -> Tensor:
         """The shapes in their cells; `seed` draws the jitter."""
-        sprites = {s: s.draw(geometry.cell, geometry.stroke) for s in set(self.shapes)}
-        side = len(next(iter(sprites.values())))
-        pitch, jitter = geometry.cell + geometry.spacing, geometry.jitter
-        counts = np.array([len(self.rows), len(self.rows[0])])
-        ink = torch.zeros(((counts - 1) * pitch + side + 2 * jitter).tolist())
+        counts, jitter = np.array([len(self.rows), len(self.rows[0])]), geometry.jitter
         shifts = np.random.default_rng(seed).integers(-jitter, jitter + 1, (*counts, 2))
         shifts[tuple(counts // 2)] = 0
-        for row, column in np.ndindex(*counts):
-            if shape := self.rows[row][column]:
-                top, left = np.array([row, column]) * pitch + jitter + shifts[row, column]
-                ink[top : top + side, left : left + side].clamp_(min=sprites[shape])
-        return trim(ink)
+        cells = np.argwhere([[shape is not None for shape in row] for row in self.rows])
+        places = (cells - counts // 2) * (geometry.cell + geometry.spacing) + shifts[*cells.T]
+        return _arrange(self.shapes, places[:, ::-1] * [1, -1], geometry.cell, geometry)
+
+
+@dataclass(frozen=True)
+class Pair(Flankers):
+    """Two shapes of the target's own size, `distance` pixels to its left and right."""
+
+    shape: Shape
+    distance: float
+
+    def planes(self, geometry: Geometry, seed: int = 0) -> Tensor:
+        places = [(side * self.distance, 0.0) for side in (-1, 1)]
+        return _arrange([self.shape] * 2, places, geometry.height(large=False), geometry)
 
 
 Segment = tuple[tuple[float, float], tuple[float, float]]
 
 
 @dataclass(frozen=True)
-class Drawing:
+class Drawing(Flankers):
     """Segments to the right of the vernier, in vernier heights, mirrored to its left."""
 
     segments: tuple[Segment, ...]
 
-    def draw(self, geometry: Geometry, seed: int = 0) -> Tensor:
-        """The segments, with their ends on whole pixels."""
+    def planes(self, geometry: Geometry, seed: int = 0) -> Tensor:
+        """The segments, with their ends on whole pixels unless they are tilted."""
         height = geometry.height(large=True)
         right = (torch.tensor(self.segments) * torch.tensor([height, height - 1])).round()
-        width, tall = (2 * (right.abs().amax((0, 1)) + geometry.stroke).ceil() + 1).int().tolist()
-        both = torch.cat([right, right * torch.tensor([-1, 1])])
-        return trim(draw_segments(both, (tall, width), geometry.stroke))
+        both = torch.cat([right, right * torch.tensor([-1, 1])]).double() @ rotation(geometry.tilt)
+        width, tall = (2 * (both.abs().amax((0, 1)) + geometry.stroke).ceil() + 1).int().tolist()
+        ink = draw_segments(both, (tall, width), geometry.stroke)
+        return trim(functional.pad(ink[None], (0, 0, 0, 0, 0, 4)))

@@ -1,6 +1,6 @@
 """Where an occlusion experiment hides a display."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch import Tensor
 from bipole.errors import UserError
 from bipole.stimuli.crowding.display import Display
 from bipole.stimuli.crowding.flankers import Configuration, Grid
+from bipole.stimuli.crowding.shapes import rotation
 
 NULL_STRIDE = 3  # The null has no fine structure, so a ninth of the places is enough.
 BAND = 16
@@ -55,7 +56,8 @@ def occluders(
 
     Hiding the central shape spares the vernier in it.
     """
-    geometry, centre = display.geometry, np.array(display.centre)
+    geometry = configuration.within(display.geometry)
+    centre = np.add(display.centre, (0, geometry.shift))
     if not (1 <= patch <= geometry.cell and 1 <= stride <= patch):
         raise UserError(
             f"the patch must be 1 to {geometry.cell} pixels and the stride 1 to the patch's size, "
@@ -63,7 +65,7 @@ def occluders(
         )
     own = geometry.height(large=True) if configuration.large else geometry.cell
     first, last = np.round(centre - own / 2), np.round(centre + own / 2)
-    inked = display.picture(configuration).nonzero().cpu().numpy()
+    inked = (display.contrast(configuration) > 1e-6).nonzero().cpu().numpy()
     low = np.minimum(inked.min(0), first).clip(0).astype(int)
     high = np.maximum(inked.max(0) + 1, last).clip(None, display.canvas).astype(int)
     nothing = torch.zeros(display.canvas, dtype=torch.bool)
@@ -85,7 +87,9 @@ def occluders(
     if isinstance(grid := configuration.flankers, Grid):
         filled = np.array([[shape is not None for shape in row] for row in grid.rows])
         steps = np.argwhere(filled) - np.array(filled.shape) // 2
-        bars = [display.picture(Configuration(""), s * geometry.offsets[-1]) for s in (-1, 1)]
-        corners = (first + steps * (geometry.cell + geometry.spacing)).clip(0)
-        found["shapes"] = placed(corners, geometry.cell, (bars[0] + bars[1] > 0).cpu())
+        steps = steps @ rotation(geometry.tilt).numpy()  # Rows count downwards.
+        alone = replace(configuration, flankers=None)
+        targets = torch.stack([display.contrast(alone, a) for a in range(display.answers)])
+        corners = (first + steps * (geometry.cell + geometry.spacing)).round().clip(0)
+        found["shapes"] = placed(corners, geometry.cell, (targets.amax(0) > 1e-6).cpu())
     return found

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise, permutations
+from typing import Any
 
-from bipole.errors import look_up
-from bipole.stimuli.crowding.flankers import Configuration, Drawing, Grid, Segment
+from bipole.errors import UserError, look_up
+from bipole.stimuli.crowding.flankers import Changes, Configuration, Drawing, Grid, Segment
 from bipole.stimuli.crowding.shapes import POLYGONS
 
 VERNIER = Configuration("vernier")
-LARGE_VERNIER = Configuration("vernier_large", large=True)
+LARGE_VERNIER = Configuration("vernier_large", large=True, lone="vernier_large")
 PAPER_SHAPES = ("square", "circle", "hexagon", "octagon", "diamond")
 
 # S is a square, O the other shape and X the odd one out.
@@ -139,22 +140,47 @@ def named(*names: str) -> list[Configuration]:
     return [look_up("configuration", name, known) for name in names]
 
 
-def complete(configurations: Iterable[Configuration]) -> list[Configuration]:
-    """Add the lone vernier and each central shape alone, and link every grid to the latter."""
-    given = [c for c in configurations if c not in (VERNIER, LARGE_VERNIER)]
-    found = [VERNIER, *([LARGE_VERNIER] if any(c.large for c in given) else [])]
-    taken = {c.name for c in [*found, *given]}
-    names = {c.flankers: c.name for c in reversed(given)}
+def _describe(changes: Changes) -> str:
+    def text(value: Any) -> str:
+        if isinstance(value, tuple):
+            return "#" + "".join(f"{round(255 * part):02x}" for part in value)
+        return f"{value:g}"
+
+    return "".join(f"_{name}_{text(value)}" for name, value in changes)
+
+
+def complete(
+    configurations: Iterable[Configuration], target: str = "vernier"
+) -> list[Configuration]:
+    """Add the lone target and each central shape alone, and link every display to them.
+
+    Each comes in every colour and at every eccentricity in which it is flanked.
+    """
+    given = [c for c in configurations if c.flankers or c.changes or c.name not in (target, c.lone)]
+    lones = {target: Configuration(target, lone=target)}
+    found: list[Configuration] = []
+    taken = {c.name for c in given} | {target}
+    names = {(c.flankers, c.changes): c.name for c in reversed(given)}
+
+    def free(name: str) -> str:
+        while name in taken:
+            name += "_alone"
+        taken.add(name)
+        return name
+
     for configuration in given:
-        grid = configuration.flankers
+        grid, changes, large = configuration.flankers, configuration.changes, configuration.large
+        own = tuple(change for change in changes if change[0] != "tilt")
+        lone = LARGE_VERNIER.name if large else target + _describe(own)
+        if lone in taken - {target}:
+            raise UserError(f"the name {lone} is kept for the lone target")
+        lones.setdefault(lone, Configuration(lone, large=large, changes=own, lone=lone))
+        configuration = replace(configuration, lone=lone)
         if isinstance(grid, Grid) and grid.centre and len(grid.shapes) > 1:
             alone = Grid(((grid.centre,),))
-            if alone not in names:
-                name = f"1_{grid.centre}"
-                while name in taken:
-                    name += "_alone"
-                names[alone] = name
-                found.append(Configuration(name, alone))
-            configuration = replace(configuration, base=names[alone])
+            if (alone, changes) not in names:
+                names[alone, changes] = name = free(f"1_{grid.centre}{_describe(changes)}")
+                found.append(Configuration(name, alone, changes=changes, lone=lone))
+            configuration = replace(configuration, base=names[alone, changes])
         found.append(configuration)
-    return found
+    return [*lones.values(), *found]

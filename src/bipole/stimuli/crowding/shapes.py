@@ -2,8 +2,11 @@
 
 import math
 import re
+import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -11,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from bipole.errors import unknown
+from bipole.stimuli.crowding.figures import FIGURES
 
 # Corners, the angle of the first in degrees, and the radius of every other corner.
 POLYGONS = {
@@ -22,6 +26,7 @@ POLYGONS = {
     "star": (14, 90.0, 0.7),
     "star4": (8, 90.0, 0.5),
 }
+FILLED = "filled_"
 BLOB = re.compile(r"blob(\d{1,6})")
 
 
@@ -55,48 +60,94 @@ def _polar(name: str) -> tuple[np.ndarray, np.ndarray]:
     return first + 360 * np.arange(count) / count, np.resize([1.0, inner], count)
 
 
-@lru_cache(256)
-def _outline(name: str, degrees: float, cell: int, stroke: float, side: int) -> Tensor:
+def _corners(name: str, degrees: float, cell: int, stroke: float) -> Tensor:
     angles, radii = _polar(name)
     reach = (cell - stroke) / 2
     if name == "square":  # One pixel inside its cell, so that neighbours do not merge.
         reach = (reach - 1) * math.sqrt(2)
     turned = np.radians(angles + degrees)
-    corners = reach * radii[:, None] * np.stack([np.cos(turned), np.sin(turned)], axis=1)
-    return draw_segments(closed(torch.from_numpy(corners)), (side, side), stroke)
+    return torch.from_numpy(reach * radii[:, None] * np.stack([np.cos(turned), np.sin(turned)], 1))
+
+
+def rotation(degrees: float) -> Tensor:
+    """The matrix by which rows of (x, y) are multiplied to turn them counter-clockwise."""
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    return torch.tensor([[cos, sin], [-sin, cos]], dtype=torch.float64).round(decimals=12)
+
+
+def _places(side: int, shift: Tensor) -> Tensor:
+    steps = torch.arange(side, dtype=torch.float64) - (side - 1) / 2
+    return torch.stack(torch.meshgrid(steps, -steps, indexing="xy"), -1) - shift
+
+
+@lru_cache(1024)
+def _ink(name: str, degrees: float, cell: int, stroke: float, side: int, *moved: float) -> Tensor:
+    shift = torch.tensor(moved, dtype=torch.float64)
+    if name == "gabor":
+        across, along = (_places(side, shift) @ rotation(-degrees) / cell).float().unbind(-1)
+        ink = torch.cos(4.5 * math.pi * across) * torch.exp(-(across**2 + along**2) / 0.1)
+        return ink * (across.hypot(along) < 0.6)
+    if name in FIGURES:
+        reach = (cell - stroke) / 2 - (name == "square_sides")
+        ends = torch.tensor([pair for path in FIGURES[name] for pair in pairwise(path)]).double()
+        return draw_segments(reach * ends @ rotation(degrees) + shift, (side, side), stroke)
+    edges = closed(_corners(name.removeprefix(FILLED), degrees, cell, stroke))
+    outline = draw_segments(edges + shift, (side, side), stroke)
+    if not name.startswith(FILLED):
+        return outline
+    seen = torch.view_as_complex(edges - _places(side, shift)[:, :, None, None])
+    first, second = seen.unbind(-1)
+    return outline.maximum((second * first.conj()).angle().sum(-1).abs() > math.pi)
 
 
 @dataclass(frozen=True)
 class Shape:
-    """A named outline, a random closed one (`blob7`) or a picture, turned by `degrees`."""
+    """A named figure, a random closed one (`blob7`) or a picture, turned by `degrees`.
+
+    A picture is `(4, H, W)`: its opacity, and its colours multiplied by that.
+    """
 
     name: str
     degrees: float = 0.0
     picture: Tensor | None = field(default=None, compare=False, repr=False)
+    digest: int = field(init=False, default=0)
 
     def __post_init__(self) -> None:
-        if self.picture is None and self.name not in POLYGONS and not BLOB.fullmatch(self.name):
-            raise unknown("shape", self.name, [*POLYGONS, "blob1", "blob2", "or a picture file"])
+        bare = self.name.removeprefix(FILLED)
+        if self.picture is not None:
+            object.__setattr__(self, "digest", zlib.crc32(self.picture.numpy().tobytes()))
+        elif not (bare in POLYGONS or BLOB.fullmatch(bare) or self.name in (*FIGURES, "gabor")):
+            others = ["blob1", "filled_square", "square_sides", "letter_h", "tee", "bars", "gabor"]
+            raise unknown("shape", self.name, [*POLYGONS, *others, "or a picture file"])
 
     def __str__(self) -> str:
         return f"{self.name}@{self.degrees:g}" if self.degrees else self.name
 
-    def draw(self, cell: int, stroke: float) -> Tensor:
-        """The shape at the centre of a square picture that holds it at any angle."""
-        side = cell + 2 * math.ceil(0.21 * cell + stroke)
-        if self.picture is not None:
-            return self._resample(self.picture, cell, side)
-        return _outline(self.name, self.degrees, cell, stroke, side).clone()
+    def planes(
+        self, cell: int, stroke: float, tilt: float = 0.0, shift: Sequence[float] = (0, 0)
+    ) -> Tensor:
+        """The shape, moved right and up by `shift`, on a square that holds it at any angle.
 
-    def _resample(self, picture: Tensor, cell: int, side: int) -> Tensor:
-        height, width = (max(1, round(n * cell / max(picture.shape))) for n in picture.shape)
+        The five planes are the ink, which is signed for a Gabor, and then those of a picture.
+        """
+        side = cell + 2 * math.ceil(0.21 * cell + stroke)
+        planes = torch.zeros(5, side, side)
+        if self.picture is None:
+            planes[0] = _ink(self.name, self.degrees + tilt, cell, stroke, side, *shift)
+            return planes
+        shape = self.picture.shape[1:]
+        height, width = (max(1, round(n * cell / max(shape))) for n in shape)
         small = functional.interpolate(
-            picture[None, None], (height, width), mode="bilinear", antialias=True
+            self.picture[None], (height, width), mode="bilinear", antialias=True
         )
         left, top = (side - width) // 2, (side - height) // 2
         padded = functional.pad(small, (left, side - width - left, top, side - height - top))
-        cos, sin = math.cos(math.radians(self.degrees)), math.sin(math.radians(self.degrees))
-        turn = torch.tensor([[[cos, -sin, 0.0], [sin, cos, 0.0]]])
-        grid = functional.affine_grid(turn, [1, 1, side, side], align_corners=False)
-        turned = functional.grid_sample(padded, grid, align_corners=False)[0, 0]
-        return turned.round(decimals=3)
+        source = _places(side, torch.tensor(shift)) @ rotation(-self.degrees - tilt)
+        grid = (source * torch.tensor([2, -2]) / side).float()[None]
+        planes[1:] = functional.grid_sample(padded, grid, align_corners=False)[0].round(decimals=3)
+        return planes
+
+
+def coverage(planes: Tensor) -> Tensor:
+    """How much of each pixel `(..., 5, H, W)` planes hide."""
+    return planes[..., 0, :, :].abs().maximum(planes[..., 1, :, :])

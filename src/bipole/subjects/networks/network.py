@@ -19,7 +19,7 @@ from bipole.subjects.networks.tuning import has_bfloat16, tune
 
 
 class Network:
-    """`module`, probed on a canvas of about `canvas`, behind an optional `front` end.
+    """`module`, probed on a canvas of about `canvas`.
 
     Images are divided by `sd`, which defaults to that of a library network's training set. Such a
     network has the `background` taken off first, so that it stands for that set's mean colour, as
@@ -33,13 +33,12 @@ class Network:
         canvas: Size,
         layers: Sequence[str] = (),
         *,
-        front: nn.Module | None = None,
         exact_canvas: bool = False,
         sd: Sequence[float] | None = None,
         background: float | Sequence[float] = 0.0,
         seed: int = 0,
     ) -> None:
-        self.module, self.front = module, front
+        self.module = module
         self.channels, self.canvas = find_input(module, canvas, exact_canvas)
         sample = noise(2, self.channels, self.canvas)
         usual = input_sd(module, sample)
@@ -68,11 +67,8 @@ class Network:
         network makes of `sample`, so that an edit to its code shows too.
         """
         digest = hashlib.sha256()
-        for part in filter(None, (self.front, self.module)):
-            describe(part, digest.update)
-        self.module = _moved(self.module, sample.device)
-        self.front = self.front and _moved(self.front, sample.device)
-        self._scaling = self._scaling.to(sample.device)
+        describe(self.module, digest.update)
+        self.module = moved(self.module, sample.device)
         summary = self.read(sample, self.layers, _summarise)
         for name, values in summary.items():
             if not all(map(torch.isfinite, values)):
@@ -80,7 +76,7 @@ class Network:
         self.signatures = {name: [f"{v:.3g}" for v in values] for name, values in summary.items()}
         bfloat16 = precision == "bfloat16" or (precision == "auto" and has_bfloat16(sample.device))
         self.module, self._cast = tune(
-            self.module, self._input(sample), self.layers, bfloat16, self.whole
+            self.module, self.scaled(sample), self.layers, bfloat16, self.whole
         )
         self.dtype = self._cast(sample).dtype
         digest.update(f"{self.dtype} {self._scaling.tolist()}".encode())
@@ -98,7 +94,7 @@ class Network:
         `similar` says that the images differ from the first in few places, which saves work.
         """
         seed = zlib.crc32(images.cpu().numpy().tobytes(), self.seed) if self.noisy else 0
-        images = self._cast(self._input(images))
+        images = self._cast(self.scaled(images))
         return tap(
             self.module,
             Variations.of(images) if similar else images,
@@ -111,10 +107,9 @@ class Network:
     def gains_from_similar(self, image: Tensor) -> bool:
         """Whether `similar` gives this network's ordinary results, and pays, around `image`.
 
-        It pays in float32 on a CPU, if it lasts through nearly all of the layers' activity. A
-        front end is left out, because a recurrent circuit spreads a change over the whole image.
+        It pays in float32 on a CPU, if it lasts through nearly all of the layers' activity.
         """
-        if not image.is_cpu or self.dtype != torch.float32 or self.front or self.noisy:
+        if not image.is_cpu or self.dtype != torch.float32 or self.noisy:
             return False
         images = image.repeat(3, 1, 1, 1)
         images[1, :, 4:8, 4:8] = images[2, :, -8:-4, -8:-4] = 1
@@ -132,14 +127,12 @@ class Network:
         saved = sum(sizes[name] for name, (sparse, _) in found.items() if sparse)
         return all(agrees for _, agrees in found.values()) and saved >= 0.9 * sum(sizes.values())
 
-    @torch.no_grad()
-    def _input(self, images: Tensor) -> Tensor:
-        return ((self.front(images) if self.front else images) - self._scaling[0]) / self._scaling[
-            1
-        ]
+    def scaled(self, images: Tensor) -> Tensor:
+        """The images as the module gets them."""
+        return (images - self._scaling[0].to(images)) / self._scaling[1].to(images)
 
 
-def _moved(module: nn.Module, device: torch.device) -> nn.Module:
+def moved(module: nn.Module, device: torch.device) -> nn.Module:
     """`module`, or off the CPU a copy that takes along the tensors kept as plain attributes."""
     if device.type == "cpu":
         return module

@@ -14,7 +14,9 @@ from bipole.subjects.networks.inputs import Size, noise, scratch
 from bipole.subjects.networks.taps import OUTPUT, module_of, submodules, tap
 
 MAX_DEFAULT_LAYERS = 16
-BLOCK = re.compile(r"Block|Bottleneck|Residual|EncoderLayer|MBConv|SeparableConv|Inception|Fire")
+BLOCK = re.compile(
+    r"Block|Bottle[Nn]eck|BasicLayer|Residual|EncoderLayer|MBConv|SeparableConv|Inception|Fire"
+)
 ACTIVATION = re.compile(r"ELU|ReLU|SiLU|Tanh|Sigmoid|Mish|[Ss]wish|Softplus")
 CONTAINERS = (nn.Sequential, nn.ModuleList)
 

@@ -69,7 +69,6 @@ def submodules(network: nn.Module) -> dict[str, nn.Module]:
     }
 
 
-@torch.no_grad()
 def tap[T](
     network: nn.Module,
     images: Tensor,
@@ -78,6 +77,7 @@ def tap[T](
     *,
     whole: bool = False,
     seed: int = 0,
+    gradients: bool = False,
 ) -> dict[str, T]:
     """Call `read` on each layer's activity; None taps all. `seed` fixes the network's own draws.
 
@@ -99,6 +99,7 @@ def tap[T](
 
     wanted = None if layers is None else {module_of(layer) for layer in layers}
     with ExitStack() as hooks, seeded(seed, images.device), suppress(_Finished):
+        hooks.enter_context(torch.set_grad_enabled(gradients))
         for name, module in submodules(network).items():
             if wanted is None or name in wanted:
                 hooks.enter_context(module.register_forward_hook(partial(visit, name)))

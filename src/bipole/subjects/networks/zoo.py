@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from bipole.errors import UserError, unknown
 from bipole.progress import say
+from bipole.subjects.networks.hugging_face import from_hugging_face
 from bipole.subjects.networks.taps import TORCHSCRIPT, has_torchscript
 from bipole.subjects.networks.weights import Weights, download_weights, fetch, load_weights
 
@@ -73,14 +74,16 @@ def _copy(module: nn.Module) -> nn.Module:
 
 
 def library_network(model: str, pretrained: bool = True) -> nn.Module | None:
-    """The network of a short name, or of a name in timm or torchvision; None for other names."""
+    """The network of a short name, or of a name in a library; None for other names."""
     if named := NAMED.get(model):
         module = library_network(named.source, pretrained and not named.url)
         if module and pretrained and named.url:
             download_weights(module, named.url)
         return module
     source, _, name = model.partition(":")
-    build = {"timm": _from_timm, "torchvision": _from_torchvision}.get(source)
+    build = {"timm": _from_timm, "torchvision": _from_torchvision, "hf": from_hugging_face}.get(
+        source
+    )
     return build(name, pretrained) if build else None
 
 
