@@ -10,6 +10,9 @@ from toy_readers import Choosy, Pooling, Recurrent
 
 import bipole
 from bipole.paradigms.crowding.design import Design
+from bipole.paradigms.crowding.study import Study
+from bipole.stimuli.crowding.sets import VERNIER
+from bipole.subjects.protocols import FeatureSubject
 
 
 @pytest.fixture(autouse=True)
@@ -63,7 +66,9 @@ def test_duration_finds_growth_in_every_form_of_step(form):
 
 
 def test_duration_finds_none_where_steps_are_alike_and_needs_steps():
-    assert set(finding(Recurrent("calls", ready=0), "duration").effects["status"]) == {"absent"}
+    alike = finding(Recurrent("calls", ready=0), "duration").effects
+    assert alike["measured"].tolist() == [0, 0]
+    assert "present" not in set(alike["status"])
     reused = nn.ReLU()
     feedforward = nn.Sequential(nn.Conv2d(3, 4, 3), reused, nn.Conv2d(4, 4, 1), reused)
     assert set(finding(feedforward, "duration").effects["status"]) == {"untestable"}
@@ -78,10 +83,11 @@ def test_finetuning_trains_a_copy_and_says_its_cost_first(capsys):
     torch.manual_seed(0)
     network = nn.Sequential(nn.Conv2d(3, 4, 7, 2, 3), nn.ReLU())
     before = copy.deepcopy(network.state_dict())
-    settings = {"configs": {"a": "square"}, "trials": 16, "repeats": 1, "images": 320}
-    frozen, tuned = (bipole.crowding(network, finetune=flag, **settings) for flag in (False, True))
+    tuned = Study(
+        FeatureSubject("net", network), [VERNIER], Design(finetune=True, images=320)
+    ).subject.module
     assert "fine-tuning a copy up to 1 on 320 images takes about" in capsys.readouterr().err
-    assert not frozen.responses.equals(tuned.responses)
+    assert not tuned[0].weight.allclose(before["0.weight"], atol=1e-4)
     assert all(value.equal(before[name]) for name, value in network.state_dict().items())
 
 

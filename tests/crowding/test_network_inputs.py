@@ -2,6 +2,7 @@
 
 import copy
 import random
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -172,8 +173,7 @@ def test_a_layer_that_ignores_the_stimulus_gets_no_verdict(quick):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_scripted_and_weight_normed_models_run():
-    assert list(features(torch.jit.script(convnet()))[1]) == ["output"]
+def test_a_weight_normed_model_runs():
     normed = nn.Sequential(nn.utils.weight_norm(nn.Conv2d(3, 2, 3)))
     assert features(normed)[1]["0"].shape == (4, 30 * 46, 2)
 
@@ -346,13 +346,13 @@ def test_no_float64_reaches_the_device(quick):
 @pytest.mark.filterwarnings("ignore")
 def test_torchscript_and_fixed_batches_are_named(tmp_path):
     images = torch.zeros(1, 3, *CANVAS)
-    with pytest.raises(UserError, match="TorchScript"):
-        features(torch.jit.script(convnet()), ["2"])
     with pytest.raises(UserError, match="only batches of 1"):
         features(torch.export.export(convnet().eval(), (images,)).module())
     with pytest.raises(UserError, match="only batches of 1"):
         features(Call(lambda _, x: x.view(1, 3 * 32 * 48)))
-    torch.jit.script(convnet()).save(path := tmp_path / "net.pt")
+    with zipfile.ZipFile(path := tmp_path / "net.pt", "w") as archive:
+        for member in ("data.pkl", "constants.pkl", "code/__torch__.py"):
+            archive.writestr(f"net/{member}", "")
     for arguments in ((str(path),), (convnet(), Weights(path))):
         with pytest.raises(UserError, match="TorchScript"):
             load_module(*arguments)

@@ -123,7 +123,7 @@ def test_displays_without_human_pairs_are_ranked_too(plan, tmp_path):
         (PLAN + "seed = 3", "seeds above"),
         (PLAN + 'precision = "fp32"', "unknown precision"),
         (PLAN + "noies = 1", "unknown setting"),
-        (PLAN + 'cell = "18"', "cell cannot be"),
+        (PLAN + 'cell = "18 cubits"', "unknown unit"),
         (PLAN + 'thresholds = "no"', "takes bool"),
         (PLAN + f"spacing = {list(range(100))}\ncell = {list(range(10, 110))}", "at most 10,000"),
     ],

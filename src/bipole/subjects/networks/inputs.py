@@ -59,7 +59,7 @@ def _failure(network: nn.Module, count: int, channels: int, size: Size) -> Excep
 
 def _fixed_batch(count: int) -> UserError:
     return UserError(
-        f"the model takes only batches of {count}, as an exported or traced model may; give the "
+        f"the model takes only batches of {count}, as an exported model may; give the "
         "original nn.Module, or export it with a dynamic batch axis"
     )
 
@@ -83,9 +83,8 @@ def _accepted(network: nn.Module, wanted: Size, exact: bool) -> tuple[int, Size]
     if any(not _failure(network, 1, channels, size) for size, channels in forms[:12]):
         raise _fixed_batch(1)
     error = _failure(network, 2, 3, wanted)
-    cause = (str(error).strip().splitlines() or [""])[-1]  # TorchScript puts a traceback first.
     raise UserError(
-        f"the model fails on images of {height} x {width} ({type(error).__name__}: {cause}); "
+        f"the model fails on images of {height} x {width} ({type(error).__name__}: {error}); "
         "if it needs another size, give it as --canvas HxW"
     )
 

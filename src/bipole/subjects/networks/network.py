@@ -14,7 +14,7 @@ from bipole.subjects.networks.inputs import Size, find_input, noise
 from bipole.subjects.networks.memory import draws_at_random, needs_whole_passes
 from bipole.subjects.networks.probing import default_layers, find_layers
 from bipole.subjects.networks.scaling import input_sd
-from bipole.subjects.networks.taps import TORCHSCRIPT, has_torchscript, tap
+from bipole.subjects.networks.taps import tap
 from bipole.subjects.networks.tuning import has_bfloat16, tune
 
 
@@ -46,8 +46,6 @@ class Network:
         self.seed, self.noisy = seed, draws_at_random(module, sample)
         self.available = find_layers(module, self.channels, self.canvas)
         for name in layers:
-            if name not in self.available and has_torchscript(module):
-                raise UserError(f"{TORCHSCRIPT}, so there is no layer {name}; give the original")
             if name not in self.available:
                 raise unknown("layer", name, self.available)
         names = layers or default_layers(module, self.available)

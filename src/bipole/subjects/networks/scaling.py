@@ -60,7 +60,7 @@ def input_sd(network: nn.Module, images: Tensor) -> tuple[float, ...]:
     for part in network.modules():
         declared = getattr(part, "pretrained_cfg", None)
         deviation = declared.get("std") if isinstance(declared, dict) else None
-        if not isinstance(part, torch.jit.ScriptModule) and (deviation or _is_torchvisions(part)):
+        if deviation or _is_torchvisions(part):
             if part is not network and not _arrives_unscaled(network, part, images):
                 return UNSCALED
             return tuple(deviation or _torchvision_sd(part))

@@ -16,7 +16,6 @@ import torch
 from torch import Tensor, nn
 
 OUTPUT = "output"
-TORCHSCRIPT = "the model holds TorchScript, whose inner layers cannot be read"
 
 
 class _Finished(BaseException):
@@ -54,19 +53,9 @@ def first_tensor(value: Any) -> Tensor | None:
     return None
 
 
-def has_torchscript(network: nn.Module) -> bool:
-    """Whether any part with weights is scripted or traced."""
-    scripted = (part for part in network.modules() if isinstance(part, torch.jit.ScriptModule))
-    return any(next(part.parameters(), None) is not None for part in scripted)
-
-
 def submodules(network: nn.Module) -> dict[str, nn.Module]:
-    """The modules that can be tapped. TorchScript takes no hooks, so it is tapped as a whole."""
-    return {
-        name: module
-        for name, module in network.named_modules()
-        if name and not isinstance(module, torch.jit.ScriptModule)
-    }
+    """The modules that can be tapped."""
+    return {name: module for name, module in network.named_modules() if name}
 
 
 def tap[T](

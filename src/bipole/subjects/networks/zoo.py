@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 
 from bipole.errors import UserError, unknown
-from bipole.progress import say
 from bipole.subjects.networks.hugging_face import from_hugging_face
-from bipole.subjects.networks.taps import TORCHSCRIPT, has_torchscript
 from bipole.subjects.networks.weights import Weights, download_weights, fetch, load_weights
 
 GEIRHOS = "https://bitbucket.org/robert_geirhos/texture-vs-shape-pretrained-models/raw"
@@ -59,8 +57,6 @@ def frozen(module: nn.Module, weights: Weights | None = None, copy: bool = True)
             part.device_ids = []  # It then runs its module where that is, without replicas.
     if weights is not None:
         load_weights(module, weights)
-    if has_torchscript(module):
-        say(f"Note: {TORCHSCRIPT}; to test them, give the original nn.Module.")
     with suppress(NotImplementedError):  # An exported model keeps the mode that it was exported in.
         module.eval()
     return module.cpu().float()
