@@ -5,6 +5,7 @@ import ctypes
 import gc
 import os
 import platform
+import sys
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -19,7 +20,8 @@ def tune_process() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     # Walking torch's objects again and again would slow the start and the end.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    # Triton, which torch loads to train, would list every frozen object of its own as a leak.
+    atexit.register(lambda: "triton" in sys.modules or gc.freeze())
     if platform.libc_ver()[0] == "glibc":
         # Keep freed sheets for the next: fresh pages from the system cost more than filling them.
         mallopt = ctypes.CDLL(None).mallopt
