@@ -25,12 +25,15 @@ from typing import NamedTuple
 import psutil
 from tqdm import tqdm
 
-from benchmarks import fuzz_events, fuzz_pictures
+from benchmarks import fuzz_events, fuzz_pictures, fuzz_tables
 from bipole.errors import UserError
 from bipole.io.events import Recording
 from bipole.io.flow import read_flow
 from bipole.io.images import read_image
 from bipole.io.video import Clip
+from bipole.subjects.networks.checkpoints import read_checkpoint
+from bipole.tasks.configurations import read_configurations
+from bipole.tasks.plans import read_plan
 
 SECONDS = 20
 MEMORY = 4_000_000_000
@@ -55,6 +58,11 @@ READERS = {
     "event-text": Reader(fuzz_events.texts, lambda path: Recording(path).summary),
     "event-arrays": Reader(fuzz_events.arrays, lambda path: Recording(path).summary),
     "event-hdf5": Reader(fuzz_events.hdf5, lambda path: Recording(path).summary),
+    "configurations": Reader(fuzz_tables.configurations, read_configurations),
+    "observers": Reader(fuzz_tables.observers, fuzz_tables.read_people),
+    "plan": Reader(fuzz_tables.plans, read_plan),
+    "checkpoint": Reader(fuzz_tables.checkpoints, read_checkpoint),
+    "record": Reader(fuzz_tables.records, fuzz_tables.read_record),
 }
 
 _WORDS = [b"\0" * 4, b"\xff" * 4, b"\xff\xff\xff\x7f", b"\x7f\xff\xff\xff", b"\0\0\0\x80", b"\1\0"]

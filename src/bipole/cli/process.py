@@ -10,6 +10,11 @@ import sys
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # torch loads it to train, and it lists what is left as leaks.
+        gc.freeze()
+
+
 def tune_process() -> None:
     """Make threads, the garbage collector and the allocator suit a short run on large arrays."""
     # An idle thread waits some tens of microseconds for more work, and then gives up its core. By
@@ -20,8 +25,7 @@ def tune_process() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     # Walking torch's objects again and again would slow the start and the end.
     gc.set_threshold(100_000)
-    # Triton, which torch loads to train, would list every frozen object of its own as a leak.
-    atexit.register(lambda: "triton" in sys.modules or gc.freeze())
+    atexit.register(_skip_last_collection)
     if platform.libc_ver()[0] == "glibc":
         # Keep freed sheets for the next: fresh pages from the system cost more than filling them.
         mallopt = ctypes.CDLL(None).mallopt
