@@ -17,7 +17,7 @@ from bipole.subjects.peers import Raft
 
 MODELS = {
     "ResNet-50": "resnet50",
-    "ViT-S/16": "timm:vit_small_patch16_224.augreg_in21k_ft_in1k",
+    "ViT (DeiT-tiny)": "timm:deit_tiny_patch16_224.fb_in1k",
     "Canny": "opencv:canny",
     "bipole:form": "bipole:form",
     "DIS": "opencv:dis",

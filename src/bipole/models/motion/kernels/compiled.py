@@ -4,11 +4,10 @@ from functools import wraps
 from types import FunctionType
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from llvmlite import ir
-from numba import njit, types
+from numba import config, njit, set_num_threads, types
 from numba.core.cpu_options import ParallelOptions
 from numba.extending import intrinsic
 from numpy.typing import NDArray
@@ -40,6 +39,9 @@ _AUTOMATIC = (
     "stencil",
     "fusion",
 )
+_CORES: int = getattr(config, "NUMBA_NUM_THREADS")  # noqa: B009 (set when Numba loads)
+_LEAST_SHARED = 30_000
+"""On fewer values than this, threads spend longer meeting than working."""
 inline: Any = njit(forceinline=True, **_COMMON)
 _intrinsic: Any = intrinsic
 serial = cached_jit(nogil=True, **_COMMON)
@@ -58,9 +60,12 @@ def parallel(function: Any) -> Any:
     @wraps(function)
     def run(*arguments: Any, **named: Any) -> Any:
         guard_forks()
-        if not is_forked():  # One setting, torch's, limits the threads of both libraries.
-            numba.set_num_threads(min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
-        return (single if is_forked() else threaded)(*arguments, **named)
+        if is_forked():
+            return single(*arguments, **named)
+        # One setting, torch's, limits the threads of both libraries.
+        wanted = torch.get_num_threads() if arguments[0].size >= _LEAST_SHARED else 1
+        set_num_threads(min(wanted, _CORES))
+        return threaded(*arguments, **named)
 
     return run
 
