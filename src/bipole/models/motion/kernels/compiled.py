@@ -1,6 +1,6 @@
 """How the kernels are compiled, and the one step that Numba cannot vectorise by itself."""
 
-from functools import wraps
+from functools import cache, wraps
 from types import FunctionType
 from typing import Any
 
@@ -47,6 +47,14 @@ _intrinsic: Any = intrinsic
 serial = cached_jit(nogil=True, **_COMMON)
 
 
+@cache
+def _start_threads() -> None:
+    """Numba's start sets OpenMP's number of threads, which is torch's too, so that is put back."""
+    threads = torch.get_num_threads()
+    set_num_threads(1)
+    torch.set_num_threads(threads)
+
+
 def parallel(function: Any) -> Any:
     """Compile a function so that its `prange` loops, and nothing else, use all cores.
 
@@ -62,6 +70,7 @@ def parallel(function: Any) -> Any:
         guard_forks()
         if is_forked():
             return single(*arguments, **named)
+        _start_threads()
         # One setting, torch's, limits the threads of both libraries.
         wanted = torch.get_num_threads() if arguments[0].size >= _LEAST_SHARED else 1
         set_num_threads(min(wanted, _CORES))
