@@ -13,7 +13,7 @@ import bipole
 from bipole.stimuli.crowding.display import Display, smallest_canvas, thumbnail
 from bipole.stimuli.crowding.sets import VERNIER, row
 from bipole.tasks.configurations import read_configurations
-from bipole.tasks.settings import make_design
+from bipole.tasks.settings import SETTINGS, Settings, make_design
 
 
 def geometry(**settings):
@@ -119,6 +119,16 @@ def test_own_pictures_are_decoded_and_chance_follows_their_number(quick, tmp_pat
     assert set(result.thresholds["unit"]) == {"contrast"}
     assert set(pd.read_csv(tmp_path / "out/fig3a.csv")["chance"].round(2)) == {0.33}
     assert (tmp_path / "out/fig3a.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_every_setting_is_declared_for_editors():
+    assert sorted(Settings.__annotations__) == SETTINGS
+
+
+def test_a_figure_that_a_rerun_does_not_draw_is_not_left_behind(quick, tmp_path):
+    for target, drawn in (("vernier", True), ("t", False)):
+        quick(target=target, images=16, trials=4, out=tmp_path)
+        assert (tmp_path / "people.svg").exists() == drawn
 
 
 def test_occlusion_takes_other_targets_and_colours():

@@ -40,6 +40,7 @@ def as_psychopy(trials, path):
         **keys, **{"key_resp.corr": 1 * trials["right"], "trials.thisN": trials.index}
     )
     table = pd.concat([pd.DataFrame({"welcome.keys": ["space"]}), table.drop(columns="right")])
+    table.iloc[1, 0] = "space"  # An earlier routine's key shares the first trial's row.
     table.assign(participant="07", expName="crowding", **{"": ""}).to_csv(
         path, index=False, encoding="utf-8-sig"
     )

@@ -63,8 +63,7 @@ class ResultFolder:
     Files wait in a hidden subfolder. When the block ends without an error they replace the files
     of the previous run, which `run.json` lists with their digests. No other file is touched: a
     name that is taken, or a result that the user has edited, is an error. Enter the folder before
-    the work starts, and name the known outputs in `expect`, so that such errors come early. An
-    expected file that the run could not make keeps its earlier version.
+    the work starts, and name the known outputs in `expect`, so that such errors come early.
     """
 
     def __init__(
@@ -92,6 +91,7 @@ class ResultFolder:
         }
         self._inputs = {Path(path).resolve() for path in inputs}
         self._expect = list(expect)
+        self._kept: set[str] = set()
         self._stage = self.root / STAGE / "files"
         self._earlier = self.root / STAGE / "earlier"
         self._lock = FileLock(self.root / STAGE / "lock", timeout=0)
@@ -136,6 +136,10 @@ class ResultFolder:
         path = self._stage / name
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
+
+    def keep(self, names: Iterable[str]) -> None:
+        """Leave the previous run's files of these names, which this run has failed to make."""
+        self._kept.update(names)
 
     def table(self, name: str, table: pd.DataFrame) -> None:
         """Add a CSV file."""
@@ -186,7 +190,9 @@ class ResultFolder:
         previous = self._previous = self._replaceable()
         for name in files:
             self._check_free(name)
-        kept = {name: previous[name] for name in self._expect if name in previous.keys() - files}
+        kept = {
+            name: previous[name] for name in sorted(self._kept & previous.keys() - files.keys())
+        }
         self._earlier.mkdir()
         if (self.root / RECORD).exists():
             shutil.copyfile(self.root / RECORD, self._earlier / RECORD)

@@ -18,7 +18,7 @@ from bipole.paradigms.paradigm import Paradigm, Settings
 from bipole.progress import say
 from bipole.report.battery import page, scoreboard, summary
 from bipole.report.effects import effect_table
-from bipole.report.page import chart
+from bipole.report.page import Figure, chart
 from bipole.subjects.fingerprint import fingerprint
 from bipole.subjects.names import Loader, Models, name_models, weights_of
 from bipole.subjects.networks.taps import seeded
@@ -35,6 +35,10 @@ class Battery:
     scores: pd.DataFrame
     tables: Tables
     failed: dict[str, str]
+
+    def plot(self) -> Figure:
+        """The scoreboard: how many of each paradigm's effects each model shows."""
+        return scoreboard(self.effects, self.scores, list(registry.paradigms()))
 
     def __str__(self) -> str:
         notes = self.tables["notes"].itertuples() if "notes" in self.tables else ()
@@ -139,7 +143,7 @@ def battery(
                 if not fitting:
                     raise UserError(f"it gives {subject.kind}, which no chosen paradigm takes")
                 identity = fingerprint(subject)
-            except UserError as error:
+            except Exception as error:
                 failed[name] = one_line(error)
                 continue
             for paradigm in fitting:
@@ -155,6 +159,7 @@ def battery(
             raise UserError("; ".join(f"{name}: {cause}" for name, cause in failed.items()))
         tables = {name: pd.concat(own, ignore_index=True) for name, own in parts.items()}
         if folder:
+            folder.keep(f"{name}.csv" for name in chosen if failed)
             for name, table in tables.items():
                 folder.table(f"{name}.csv", table)
             board = scoreboard(tables["effects"], tables["scores"], list(chosen))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 import torch
@@ -23,7 +23,7 @@ from bipole.stimuli.crowding.flankers import Configuration
 from bipole.subjects.names import Models, load_networks, weights_of
 from bipole.tasks.configurations import Configs, read_configurations
 from bipole.tasks.own_observers import read_observers
-from bipole.tasks.settings import make_design, recorded, target_files
+from bipole.tasks.settings import Settings, make_design, recorded, target_files
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def crowding(
     seed: int = 0,
     device: DeviceLike = None,
     out: str | Path | None = None,
-    **settings: Any,
+    **settings: Unpack[Settings],
 ) -> Crowding:
     """Measure crowding and uncrowding in each layer of each model, and score it against people.
 

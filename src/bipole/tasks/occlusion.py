@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from bipole.report.occlusion import page, summary
 from bipole.stimuli.crowding.sets import complete
 from bipole.subjects.names import Models, load_networks, weights_of
 from bipole.tasks.configurations import Configs, read_configurations
-from bipole.tasks.settings import make_design, recorded
+from bipole.tasks.settings import Settings, make_design, recorded, target_files
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def occlusion(
     seed: int = 0,
     device: DeviceLike = None,
     out: str | Path | None = None,
-    **settings: Any,
+    **settings: Unpack[Settings],
 ) -> OcclusionMaps:
     """Hide each part of each display in turn, and measure the change in every layer's answer.
 
@@ -69,7 +69,11 @@ def occlusion(
         lesions=lesions,
         seed=seed,
         device=design.device,
-        inputs=[path for path in (configs, weights) if isinstance(path, str | Path)],
+        inputs=[
+            path
+            for path in (configs, weights, *target_files(settings.get("target")))
+            if isinstance(path, str | Path)
+        ],
         expect=["maps.npz", "shares.csv", "report.html"],
     ) as folder:
         maps, shares = occlusion_study(subject, configurations, design, patch, stride)

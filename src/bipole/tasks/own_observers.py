@@ -23,13 +23,16 @@ COLUMNS = {
     "threshold": r"threshold\b.*|threshold_.*",
     "level": r"(offset|level|intensity)([ _(\[].*)?|.*\.intensity",
     "correct": r"correct|corr|hit|.*\.corr",
-    "response": r"response|key|.*\.keys",
-    "answer": r"answer|corrans|correct[ _]?(answer|ans|key)",
     "observer": r"observer|participant|subject",
     "experiment": "experiment",
     "flankers": "flankers",
 }
 """PsychoPy names a keyboard's columns after its component, and may write them more than once."""
+UNSCORED = {
+    "response": r"response|key|.*\.keys",
+    "answer": r"answer|corrans|correct[ _]?(answer|ans|key)",
+}
+"""These are read only if no column says which trials were correct."""
 REPEATED = ("correct", "response", "level")
 TRUTH = {"true": 1, "yes": 1, "correct": 1, "false": 0, "no": 0, "wrong": 0, "incorrect": 0}
 
@@ -69,6 +72,8 @@ def _rows(path: Path) -> Iterator[tuple[str, Row]]:
         raise UserError(f"{path} holds no CSV files")
     for file in files:
         rows = read_rows(file, NAME, COLUMNS, REPEATED, MAX_BYTES)
+        if not rows[0].cells.keys() & {"threshold", "correct"}:
+            rows = read_rows(file, NAME, COLUMNS | UNSCORED, REPEATED, MAX_BYTES)
         present = rows[0].cells.keys()
         scored = "correct" in present or present >= {"response", "answer"}
         if "threshold" not in present and not ("level" in present and scored):

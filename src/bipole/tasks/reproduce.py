@@ -84,6 +84,7 @@ def reproduce(
         effects = _effects(outcomes)
         tables = {experiment.name: outcome.table for experiment, outcome in outcomes.items()}
         if folder:
+            folder.keep(f"{name}.csv" for name in not_run)
             for name, table in ({"effects": effects} | tables).items():
                 folder.table(f"{name}.csv", table)
             folder.text("report.html", page(outcomes, effects, not_run))

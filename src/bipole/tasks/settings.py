@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 from PIL import ImageColor
@@ -21,7 +21,11 @@ from bipole.stimuli.crowding.targets import Target
 
 COLOURS = ("background", "target_colour", "flanker_colour")
 LENGTHS, WHOLE = ("cell", "spacing", "stroke", "jitter"), ("cell", "spacing", "jitter")
-DEGREES = {"deg": 1, "degree": 1, "degrees": 1, "°": 1, "arcmin": 1 / 60, "arcsec": 1 / 3600}
+DEGREES = {
+    **dict.fromkeys(("deg", "degree", "degrees", "°"), 1.0),
+    **dict.fromkeys(("arcmin", "′", "'"), 1 / 60),
+    "arcsec": 1 / 3600,
+}
 SETTING_TYPES: dict[str, list[Any]] = {
     **{name: [Integral] for name in ("trials", "repeats", "images")},
     **{name: [Real] for name in ("learning_rate", "memory", "noise", "ppd")},
@@ -37,6 +41,40 @@ SETTING_TYPES: dict[str, list[Any]] = {
 }
 """What each setting may be, where `[kind]` is a sequence of that kind."""
 SETTINGS = sorted(SETTING_TYPES)
+
+
+class Settings(TypedDict, total=False):
+    """The options of `crowding` and `occlusion` that shape the decoders and the displays.
+
+    A size is in pixels, or is text with a unit, such as `"2deg"`. A colour is a grey level from 0
+    to 1, `"#rrggbb"`, or red, green and blue.
+    """
+
+    layers: str | Sequence[str]
+    trials: int
+    repeats: int
+    protocol: str
+    images: int
+    learning_rate: float
+    canvas: tuple[int, int]
+    precision: str
+    memory: float
+    input_sd: float | Sequence[float]
+    finetune: bool
+    display: str
+    target: str | Sequence[str | Path]
+    cell: int | str
+    spacing: int | str
+    stroke: float | str
+    jitter: int | str
+    noise: float
+    offsets: Sequence[float | str]
+    background: float | str | Sequence[float]
+    target_colour: float | str | Sequence[float]
+    flanker_colour: float | str | Sequence[float]
+    tilt: float | str
+    ppd: float
+    eccentricity: float | str
 
 
 def _is_a(value: object, kind: Any) -> bool:

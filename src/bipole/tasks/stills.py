@@ -59,6 +59,8 @@ def for_each_image(
                     raise
                 say(f"skipped {item.name}: {error}")
                 failures.append(item.name)
+                if folder:
+                    folder.keep(stem + ending for ending in endings)
                 continue
             maps = [torch.cat(parts) for parts in zip(*each, strict=True)]
             if folder:
