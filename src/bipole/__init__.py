@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from bipole.tasks.crowding import crowding
     from bipole.tasks.events import events
     from bipole.tasks.flow import flow
+    from bipole.tasks.group import group
     from bipole.tasks.hazards import hazards
     from bipole.tasks.load import load
     from bipole.tasks.occlusion import occlusion
@@ -26,6 +27,7 @@ __all__ = [
     "crowding",
     "events",
     "flow",
+    "group",
     "hazards",
     "load",
     "occlusion",

@@ -6,7 +6,7 @@ from typing import Annotated, Any, NoReturn
 from typer import BadParameter, Exit, Option, Typer, echo
 
 from bipole import __version__
-from bipole.cli import battery, crowding, events, form, motion, reproduce
+from bipole.cli import battery, crowding, events, form, group, motion, reproduce
 from bipole.cli.process import tune_process
 from bipole.errors import UserError
 
@@ -14,7 +14,7 @@ from bipole.errors import UserError
 UsageError: Any = BadParameter.__base__
 
 app = Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for module in (battery, crowding, form, motion, events, reproduce):
+for module in (battery, crowding, form, group, motion, events, reproduce):
     app.add_typer(module.commands)
 
 

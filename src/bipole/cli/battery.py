@@ -16,7 +16,10 @@ def battery(
         list[str], Argument(metavar="MODEL...", help="See bipole list models for the names.")
     ],
     kind: Annotated[
-        str, Option(metavar="features|contours|flow|film", help="What a file.py:function gives.")
+        str,
+        Option(
+            metavar="features|contours|flow|film|binding", help="What a file.py:function gives."
+        ),
     ] = "features",
     paradigms: Annotated[str, Option(metavar="A,B", help="Default: all that fit a model.")] = "",
     full: Annotated[bool, Option("--full", help="Use more displays and trials.")] = False,

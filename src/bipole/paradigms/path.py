@@ -60,7 +60,8 @@ def _by_strength(subject: ContourSubject) -> Judge:
 def _by_decoder(subject: FeatureSubject, settings: Settings) -> tuple[Screen, Judge]:
     """A linear decoder of each channel's mean and peak, at the layer where that works best.
 
-    It is trained on other fields, with paths of every bend and elements along the path.
+    It is trained on other fields, with paths of every bend and elements along the path. Nobody is
+    told where the path is, so a grouping circuit has no target to attend to, and is left out.
     """
     side = SCREEN.side(CELLS * CELL) // (1 if settings.full else 2)
     network = subject.network((side, side), seed=settings.seed, background=SCREEN.background)
@@ -69,8 +70,7 @@ def _by_decoder(subject: FeatureSubject, settings: Settings) -> tuple[Screen, Ju
     def shown(images: Tensor) -> Tensor:
         height, width = (n - images.shape[-1] for n in network.canvas)
         padded = torch.nn.functional.pad(images, (0, width, 0, height), value=screen.background)
-        padded = padded.expand(-1, network.channels, -1, -1).to(settings.device)
-        return subject.front(padded) if subject.front else padded
+        return padded.expand(-1, network.channels, -1, -1).to(settings.device)
 
     def pooled(images: Tensor, layers: Sequence[str]) -> dict[str, np.ndarray]:
         def pool(_: str, features: Tensor) -> np.ndarray:

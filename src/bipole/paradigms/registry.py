@@ -12,6 +12,7 @@ MODULES = (
     "path",
     "illusory_contour",
     "texture",
+    "tracing",
     "aperture",
     "barberpole",
     "plaid",

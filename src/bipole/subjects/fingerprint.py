@@ -7,7 +7,7 @@ import torch
 from bipole.subjects.networks.inputs import noise
 from bipole.subjects.networks.network import describe
 from bipole.subjects.networks.taps import seeded
-from bipole.subjects.protocols import ContourSubject, FlowSubject, Subject
+from bipole.subjects.protocols import BindingSubject, ContourSubject, FlowSubject, Subject
 
 
 def fingerprint(subject: Subject) -> str:
@@ -20,6 +20,9 @@ def fingerprint(subject: Subject) -> str:
             digest.update(subject.see(film).numpy().tobytes())
         elif isinstance(subject, FlowSubject):
             digest.update(subject.watch(film).numpy().tobytes())
+        elif isinstance(subject, BindingSubject):
+            for bound in subject.bind(film[0].round(), 32, 32):
+                digest.update(bound.numpy().tobytes())
         else:
             network = subject.network((64, 136))
             sample = noise(2, network.channels, network.canvas)

@@ -1,7 +1,8 @@
 """A user's function or module as a subject: its input made to suit it, and its output checked."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bipole.errors import UserError
-from bipole.subjects.protocols import ContourSubject, FlowSubject
+from bipole.subjects.protocols import BindingSubject, ContourSubject, FlowSubject
 
 EXPECTED = {
     "contours": "take images (B, 3, H, W) and return contour strength (B, 1, H, W)",
     "flow": "take two batches of frames (B, 3, H, W) and return flow (B, 2, H, W)",
     "film": "take films (B, T, 3, H, W) and return flow (B, T - 1, 2, H, W)",
+    "binding": "take images (B, 3, H, W) and cues (B, 2), and return or yield maps (B, 1, H, W)",
 }
+MOST_PASSES = 5000  # A binding model that goes on longer is stopped.
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,17 @@ class _Checked:
         found = found if isinstance(found, Tensor) else torch.from_numpy(found.astype(np.float32))
         return found[..., :height, :width].detach().to("cpu", torch.float32)
 
+    def passes(self, images: Tensor, at: Tensor) -> Iterator[Tensor]:
+        """A binding model's maps. One without time steps may return a single map."""
+        try:
+            with torch.no_grad():
+                found = self.function(self._suited(images), at.to(self.device))
+            single = isinstance(found, Tensor | np.ndarray) and found.ndim == 4
+            for bound in islice([found] if single else found, MOST_PASSES):
+                yield torch.as_tensor(bound).detach().cpu().float().view_as(images)
+        except Exception as error:
+            raise self._error(f"raised {type(error).__name__}: {error}") from error
+
     def _suited(self, images: Tensor) -> Tensor:
         extra = [max(-n % self.grain, self.least - n) for n in images.shape[-2:]]
         flat = functional.pad(images.flatten(0, -4), (0, extra[1], 0, extra[0]), "replicate")
@@ -62,13 +76,15 @@ class _Checked:
 
 def checked_subject(
     name: str, function: Callable[..., Any], kind: str, device: torch.device
-) -> ContourSubject | FlowSubject:
+) -> ContourSubject | FlowSubject | BindingSubject:
     """Find by trial the plainest input that `function` takes. Only modules leave the CPU."""
     if isinstance(function, nn.Module):
         function = function.to(device)
     plain = _Checked(
         function, kind, device if isinstance(function, nn.Module) else torch.device("cpu")
     )
+    if kind == "binding":
+        return BindingSubject(name, plain.passes)
     film = torch.rand(2, 3, 1, 40, 56, generator=torch.Generator().manual_seed(0))
     sample = {"contours": [film[:, 0]], "flow": [film[:, 0], film[:, 1]], "film": [film[:1]]}[kind]
     errors = []

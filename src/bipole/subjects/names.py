@@ -22,7 +22,7 @@ Model = str | Callable[..., Any]
 Models = Model | Sequence[Model] | Mapping[str, Model]
 
 GROUPING = "grouping+"
-KINDS = ("features", "contours", "flow", "film")
+KINDS = ("features", "contours", "flow", "film", "binding")
 OPENCV = {"canny": "contours", "dis": "flow", "deepflow": "flow", "farneback": "flow"}
 RAFTS = ("raft_small", "raft_large")
 FORMS = {

@@ -1,10 +1,11 @@
 """Our own models as subjects."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from torch import Tensor, nn
 
 from bipole.models.contours import ContourModel
+from bipole.models.grouping import Grouping
 from bipole.models.motion import MotionModel
 from bipole.models.ridges import thin
 
@@ -20,8 +21,20 @@ class Contours(nn.Module):
         return thin(self.model(images))
 
 
+class Binding(nn.Module):
+    """The grouping circuit, run from a cue outwards."""
+
+    def __init__(self, model: Grouping) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, images: Tensor, at: Tensor) -> Iterator[Tensor]:
+        return self.model.bind(images, at)
+
+
 OURS = {
     "form": "the contour circuit of bipole contours",
+    "grouping": "the grouping circuit of bipole group",
     "motion": "the motion circuit",
     "flow": "the algorithm of bipole flow",
 }
@@ -31,6 +44,8 @@ def build(name: str, lesions: Iterable[str] = ()) -> nn.Module:
     """One of `OURS`."""
     if name == "form":
         return ContourModel(lesions=lesions)
+    if name == "grouping":
+        return Grouping(lesions=lesions)
     return MotionModel("paper" if name == "motion" else "video", lesions)
 
 
@@ -38,4 +53,6 @@ def adapted(model: object) -> tuple[nn.Module, str] | None:
     """The module to call and its kind, if `model` is of one of our classes."""
     if isinstance(model, ContourModel):
         return Contours(model), "contours"
+    if isinstance(model, Grouping):
+        return Binding(model), "binding"
     return (model, "film") if isinstance(model, MotionModel) else None

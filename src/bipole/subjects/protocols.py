@@ -1,6 +1,6 @@
-"""The three kinds of subject. A paradigm knows these, and no model."""
+"""The four kinds of subject. A paradigm knows these, and no model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -65,7 +65,23 @@ class FlowSubject:
         return torch.cat([self.function(film[n], film[n + 1]) for n in chosen.split(_batch(film))])
 
 
-Subject = FeatureSubject | ContourSubject | FlowSubject
+@dataclass(frozen=True)
+class BindingSubject:
+    """`function` takes grey images and cues `(B, 2)` to a map `(B, 1, H, W)` after each pass.
+
+    A map says from 0 to 1 how strongly each pixel is bound to what lies at the cue.
+    """
+
+    kind: ClassVar[str] = "binding"
+    name: str
+    function: Callable[[Tensor, Tensor], Iterable[Tensor]]
+
+    def bind(self, image: Tensor, x: float, y: float) -> Iterator[Tensor]:
+        """The maps `(H, W)` for one image `(1, H, W)`."""
+        return (bound[0, 0] for bound in self.function(image[None], torch.tensor([[x, y]]).float()))
+
+
+Subject = FeatureSubject | ContourSubject | FlowSubject | BindingSubject
 
 
 def _batch(images: Tensor) -> int:

@@ -110,7 +110,8 @@ def battery(
 
     `models` is a name, a module, a function, a list of them, or a dict that names them. `kind` says
     what your own modules and functions give: `features`, `contours`, `flow` or, for flow from a
-    model with a memory, `film`. A model that fails is listed in `failed`, and the others finish.
+    model with a memory, `film`; or `binding`, for maps of what is bound to a cue.
+    A model that fails is listed in `failed`, and the others finish.
     """
     if not 0 <= seed < 2**32:
         raise UserError(f"the seed must be from 0 to {2**32 - 1:,}, not {seed}")

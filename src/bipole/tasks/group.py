@@ -1,0 +1,114 @@
+"""`bipole group`: what is bound to one place in an image."""
+
+import math
+from collections.abc import Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from bipole.errors import UserError
+from bipole.io.images import ImageLike, as_image, write_png
+from bipole.io.results import optional_folder
+from bipole.models.grouping import Grouping
+from bipole.models.grouping.scene import CUE
+from bipole.progress import say
+from bipole.report.binding import animation, overlay
+
+MOST_PIXELS = 2**22  # A larger image is analysed at a fraction of its size.
+FRAMES = 32  # An animation has up to twice as many.
+ENDINGS = (".png", "_overlay.png", "_spread.gif")
+
+
+def _place(at: str | Sequence[float], width: int, height: int) -> tuple[float, float]:
+    try:
+        x, y = map(float, at.split(",") if isinstance(at, str) else at)
+    except (TypeError, ValueError):
+        raise UserError(f"the place must be two numbers of pixels, X,Y, not {at!r}") from None
+    if not (0 <= x < width and 0 <= y < height):
+        raise UserError(
+            f"the place {x:g},{y:g} lies outside the image: X runs from 0 at the left to "
+            f"{width - 1}, and Y from 0 at the top to {height - 1}"
+        )
+    return x, y
+
+
+def _resized(images: Tensor, size: Sequence[int]) -> Tensor:
+    same = tuple(images.shape[2:]) == tuple(size)
+    return images if same else functional.interpolate(images, tuple(size), mode="area")
+
+
+def _course(
+    circuit: Grouping,
+    image: Tensor,
+    at: tuple[float, float],
+    eccentricity: float | None,
+    passes: int | None,
+    film: bool,
+) -> dict[int, Tensor]:
+    """The map after the last pass, and for a `film` after evenly spaced ones before it."""
+    factor = math.ceil(math.sqrt(image.shape[2:].numel() / MOST_PIXELS))
+    if factor > 1:
+        say(f"the image is large, so it is analysed at 1/{factor} of its width and height")
+        image = _resized(image, [math.ceil(side / factor) for side in image.shape[2:]])
+    (scene,), (spread,) = circuit.from_cue(image, torch.tensor([at]) / factor, eccentricity)
+    if not spread.selection.any():
+        raise UserError(
+            f"the image is blank at {at[0]:g},{at[1]:g}: nothing within {factor * CUE:g} "
+            "pixels stands out from the background; choose a place on a line or a shape"
+        )
+    maps, every, done = {}, 1, 0
+    while not spread.settled and done != passes:
+        if film and done % every == 0:
+            maps[done] = scene.picture(spread.selection)
+            if len(maps) == 2 * FRAMES:
+                every *= 2
+                maps = {n: found for n, found in maps.items() if n % every == 0}
+        spread.step()
+        done += 1
+    maps[done] = scene.picture(spread.selection)
+    return {n: torch.from_numpy(found)[None, None] for n, found in maps.items()}
+
+
+def group(
+    source: ImageLike,
+    at: str | Sequence[float],
+    *,
+    passes: int | None = None,
+    eccentricity: float | None = None,
+    lesions: str | Sequence[str] = (),
+    out: str | Path | None = None,
+) -> Any:
+    """How strongly each pixel is bound to what lies at the place `at`, from 0 to 1.
+
+    `at` is (x, y) in pixels, from the top left of the upright image. The spread runs until it has
+    settled, or for `passes`. `eccentricity`, in pixels, sets the size of the figures that group by
+    similarity: the default of 72 suits a spacing of up to 22 pixels.
+
+    A file or an array gives an ``(H, W)`` array, and a tensor gives a ``(1, 1, H, W)`` tensor. With
+    ``out``, the map is saved there as ``STEM.png``, beside ``STEM_overlay.png`` and the animation
+    ``STEM_spread.gif``.
+    """
+    if passes is not None and not (isinstance(passes, Integral) and passes >= 1):
+        raise UserError(f"passes must be a whole number of at least 1, not {passes}")
+    circuit, image = Grouping(lesions=lesions), as_image(source).detach().cpu()
+    if len(image) != 1:
+        raise UserError(f"group takes one image, not {len(image)}")
+    place = _place(at, image.shape[3], image.shape[2])
+    inputs = [source] if isinstance(source, str | Path) else []
+    names = [(Path(inputs[0]).stem if inputs else "image") + ending for ending in ENDINGS]
+    options = {"at": place, "passes": passes, "eccentricity": eccentricity}
+    with optional_folder(
+        out, "group", device="cpu", inputs=inputs, expect=names, options=options, lesions=lesions
+    ) as folder:
+        course = _course(circuit, image, place, eccentricity, passes, film=folder is not None)
+        bound = _resized(course[max(course)], image.shape[2:])
+        if folder:
+            say(f"the spread took {max(course)} passes")
+            write_png(folder.path(names[0]), bound[0, 0].numpy())
+            write_png(folder.path(names[1]), overlay(image, bound, place))
+            folder.path(names[2]).write_bytes(animation(image, list(course.values()), place))
+    return bound.to(source.device) if isinstance(source, Tensor) else bound[0, 0].numpy()
