@@ -1,5 +1,6 @@
-"""Pixel error of `bipole texture --regions` and of Gabor energy with k-means. Needs BIPOLE_DATA."""
+"""Pixel error of `bipole texture`, and of Gabor energy with k-means. Needs BIPOLE_DATA."""
 
+import argparse
 import os
 import time
 from pathlib import Path
@@ -10,8 +11,10 @@ from scipy.cluster.vq import kmeans, vq
 from scipy.optimize import linear_sum_assignment
 
 import bipole
-from bipole.circuit import convolve, gabor
+from bipole.circuit import convolve, gabor, shrink
 from bipole.io.images import list_images, read_image, to_grey
+from bipole.models.regions import RegionParameters, segment
+from bipole.models.texture import TextureModel
 from bipole.stimuli.mosaics import mosaic
 
 
@@ -19,17 +22,35 @@ def grey(path):
     return to_grey(read_image(path))[0, 0].numpy()
 
 
-def cases():
-    """Parameters were chosen on even-numbered tiles and texmos2; odd tiles are held out."""
-    root = Path(os.environ["BIPOLE_DATA"]) / "textures"
-    tiles = [grey(path) for path in list_images(root / "brodatz")]
-    shades = grey(root / "mosaics" / "texmos2.s512.tiff")
+def sample(name):
+    """One of scikit-image's textures, equalised as the Brodatz tiles are."""
+    from skimage import data, exposure
+
+    return exposure.equalize_hist(getattr(data, name)()).astype(np.float32)
+
+
+def texmos2():
+    root = Path(os.environ["BIPOLE_DATA"]) / "textures" / "mosaics"
+    shades = grey(root / "texmos2.s512.tiff")
     labels = np.unique(shades, return_inverse=True)[1].reshape(shades.shape)
-    return {
-        "texmos2": [(grey(root / "mosaics" / "texmos2.p512.tiff"), labels)],
-        "tuning mosaics": [mosaic(tiles[1::2], 2 + seed % 5, seed) for seed in range(10)],
-        "held-out mosaics": [mosaic(tiles[::2], 2 + seed % 5, seed) for seed in range(100, 120)],
-    }
+    return [(grey(root / "texmos2.p512.tiff"), labels)]
+
+
+def mosaics(held_out):
+    """20 mosaics of 5 to 8 regions, one or two of them small. The two sets share no texture."""
+    tiles = [grey(p) for p in list_images(Path(os.environ["BIPOLE_DATA"]) / "textures" / "brodatz")]
+    if held_out:
+        tiles, seeds = [*tiles[::2], sample("gravel")], range(100, 120)
+    else:
+        tiles, seeds = [*tiles[1::2], sample("grass"), sample("brick")], range(20)
+    return [mosaic(tiles, 5 + seed % 4, seed, 448, 1 + seed // 4 % 2) for seed in seeds]
+
+
+CASES = {
+    "texmos2": texmos2,
+    "tuning": lambda: mosaics(held_out=False),
+    "held-out": lambda: mosaics(held_out=True),
+}
 
 
 def pixel_error(found, labels):
@@ -54,22 +75,40 @@ def gabor_k_means(image, regions, sigma):
     return vq(features, centres)[0].reshape(image.shape)
 
 
+def without_borders(image, regions):
+    """The same steps on the same activity, with V4's borders given no weight."""
+    v1 = shrink(TextureModel().settle(torch.from_numpy(image)[None, None])["V1"])
+    ignored = RegionParameters(blocking=0, outlining=0)
+    return segment(v1, torch.zeros_like(v1[:, :1]), regions, image.shape, p=ignored)[0, 0].numpy()
+
+
 METHODS = {
-    "bipole": lambda image, k: bipole.texture(image, regions=k).regions,
-    "feedback cut": lambda image, k: bipole.texture(image, regions=k, lesions="feedback").regions,
-    "bars preset": lambda image, k: bipole.texture(image, regions=k, preset="bars").regions,
-    "Gabor, SD 8": lambda image, k: gabor_k_means(image, k, 8.0),
-    "Gabor, SD 16": lambda image, k: gabor_k_means(image, k, 16.0),
+    "count given": lambda image, k: bipole.texture(image, k).regions,
+    "count found": lambda image, k: bipole.texture(image).regions,
+    "no feedback": lambda image, k: bipole.texture(image, k, lesions="feedback").regions,
+    "no borders": without_borders,
+    "Gabor": lambda image, k: gabor_k_means(image, k, 16.0),
 }
 
 
 def main():
-    for name, pairs in cases().items():
-        for method, segment in METHODS.items():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("methods", nargs="*", default=list(METHODS))
+    parser.add_argument("--cases", nargs="+", default=list(CASES), choices=CASES)
+    options = parser.parse_args()
+    for name in options.cases:
+        pairs = CASES[name]()
+        for method in options.methods:
             start = time.perf_counter()
-            errors = [pixel_error(segment(x, labels.max() + 1), labels) for x, labels in pairs]
+            found = [(METHODS[method](x, labels.max() + 1), labels) for x, labels in pairs]
             seconds = (time.perf_counter() - start) / len(pairs)
-            print(f"{name:17} {method:13} error {np.mean(errors):6.1%}  {seconds:.2f} s per image")
+            errors = [pixel_error(*pair) for pair in found]
+            near = np.mean([abs(len(np.unique(a)) - len(np.unique(b))) <= 1 for a, b in found])
+            print(
+                f"{name:9}{method:12} wrong {np.mean(errors):6.1%}, median {np.median(errors):.1%},"
+                f" count within one {near:4.0%}, {seconds:.2f} s per image",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

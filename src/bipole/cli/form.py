@@ -30,7 +30,9 @@ def contours(
 @commands.command()
 def texture(
     images: Images,
-    regions: Annotated[int | None, Option(metavar="K", help="Also label K regions.")] = None,
+    regions: Annotated[
+        int | None, Option(metavar="K", help="The number of regions; by default it is found.")
+    ] = None,
     preset: Preset = "natural",
     lesion: Lesions = None,
     seed: Seed = 0,

@@ -1,47 +1,97 @@
-"""Reading regions out of a sheet of texture features, given only how many there are.
+"""Reading regions out of a circuit's texture features and borders. No step here is a column.
 
-Many small clusters are merged until the wanted number is left. After each merge, the directions
-in feature space that tell the present clusters apart are learned afresh, and every place is
-reassigned with the support of its neighbours. Sizes are in cells of the sheet, and chosen by us.
+The features fill in between the borders, and places that fill in alike form many small clusters.
+The most alike pair is then merged, again and again, until the wanted number is left or all pairs
+differ clearly. After each merge, the directions in feature space that tell the clusters apart are
+found afresh, and every place is reassigned with the support that reaches it between the borders.
+Sizes are in cells of the sheet, and all numbers are chosen by us.
 """
 
 import math
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
 from bipole.circuit import convolve, resize, shrink
+from bipole.models.filling import Filling
 
 MOST_REGIONS = 64
 _MOST_CELLS = 256 * 256
-_FINE, _SMOOTH, _SUPPORT, _INTERIOR = 0.7, 2.7, 2.0, 1.5
 _DEGREES_OF_FREEDOM = 30
 
 
-def segment(activity: Tensor, count: int, size: tuple[int, int], seed: int = 0) -> Tensor:
-    """Labels ``(1, 1, *size)`` for ``(1, C, H, W)`` activity, 0 for the largest region."""
+@dataclass(frozen=True)
+class RegionParameters:
+    """All chosen by us."""
+
+    blocking: float = 0.5
+    """A border of strength s lets ``exp(-blocking * s)`` of the filling-in through."""
+    clusters: int = 28
+    """The number of clusters at the start, if no more than 9 regions are wanted."""
+    reach: int = 14
+    """The steps for which features fill in."""
+    small: float = 200.0
+    """Clusters with fewer cells than this must differ more to stay apart."""
+    interleaving: float = 12.0
+    """How much a long common border, for their size, makes two clusters count as one."""
+    outlining: float = 0.3
+    """How much the circuit's response along their common border keeps two clusters apart."""
+    distinct: float = 1.9
+    """The least `_differences` between two regions, when their number is not given."""
+
+
+def segment(
+    activity: Tensor,
+    borders: Tensor,
+    count: int | None,
+    size: tuple[int, int],
+    seed: int = 0,
+    p: RegionParameters = RegionParameters(),
+) -> Tensor:
+    """Labels ``(1, 1, *size)``, 0 for the largest region.
+
+    ``activity`` is ``(1, C, H, W)`` and not negative. ``borders`` is ``(1, 1, h, w)``, from 0 to 1.
+    """
     activity = shrink(activity, max(1, math.sqrt(activity[0, 0].numel() / _MOST_CELLS)))
-    logs = (convolve(activity, _FINE) + 0.1 * activity.mean() + 1e-6).log()
+    borders = resize(borders, activity.shape[-2:])
+    fill = Filling(torch.exp(-p.blocking * borders))
+    logs = (convolve(activity, 0.7) + 0.1 * activity.mean() + 1e-4).log().contiguous()
     logs = logs - logs.mean((2, 3), keepdim=True)
     fine = logs / (logs.std((2, 3), correction=0, keepdim=True) + 0.02)
-    smooth = convolve(fine, _SMOOTH)
+    filled = fill(fine, p.reach)
 
-    members = _k_means(smooth, int(2.5 * count) + 2, seed)
-    while members.shape[1] > count:
-        members, centres = _reassign(fine, smooth, members, rounds=2)
-        members = _merge_closest(members, centres)
-    members, _ = _reassign(fine, smooth, members, rounds=4)
+    def reassigned(members: Tensor) -> Tensor:
+        centres, whiten = _discriminants(filled, members)
+        evidence = _rows(fine) @ (whiten @ centres.T) - 0.5 * (centres**2).sum(1)
+        return _vote(_sheet(0.15 * evidence, fine), fill, limit=5, support=7.5)
+
+    members = reassigned(_k_means(filled, max(p.clusters, 2 * (count or 0) + 10), seed))
+    while members.shape[1] > (count or 1):
+        members = reassigned(members)
+        differences = _differences(filled, members, borders, p)
+        if count is None and differences.min() > p.distinct:
+            break
+        first, second = divmod(int(differences.argmin()), len(differences))
+        members[:, first] += members[:, second]
+        members = torch.cat([members[:, :second], members[:, second + 1 :]], 1)
+    members = reassigned(reassigned(members))
     for _ in range(2):
-        members = _vote(_likelihood(fine, members), limit=16, support=24)
+        members = _vote(_likelihood(fine, members), fill, limit=16, support=24)
+    return _labels(members, size)
 
+
+def _labels(members: Tensor, size: tuple[int, int]) -> Tensor:
+    """The best region at each pixel, numbered by size."""
     labels = torch.zeros(1, 1, *size, dtype=torch.uint8, device=members.device)
     best = torch.zeros(1, 1, *size, device=members.device)
-    for label, region in enumerate(members.sum((0, 2, 3)).argsort(descending=True, stable=True)):
-        belief = resize(members[:, region, None], size)
+    for label, region in enumerate(members.unbind(1)):
+        belief = resize(region[:, None], size)
         labels.masked_fill_(belief > best, label)
-        best = best.maximum(belief)
-    return labels
+        torch.maximum(best, belief, out=best)
+    order = labels.flatten().bincount().argsort(descending=True, stable=True)
+    return order.argsort().byte()[labels.int()]
 
 
 def outlines(labels: Tensor) -> Tensor:
@@ -62,10 +112,14 @@ def _sheet(rows: Tensor, like: Tensor) -> Tensor:
 
 
 def _k_means(features: Tensor, count: int, seed: int) -> Tensor:
-    points = _rows(features)
-    starts = torch.randint(len(points), (count,), generator=torch.Generator().manual_seed(seed))
-    centres = points[starts]
-    for _ in range(12):
+    """Each start lies far from the earlier ones, so that a small region gets one too."""
+    points, random = _rows(features), torch.Generator().manual_seed(seed)
+    nearest, starts = torch.full_like(points[:, 0], 1e4), []
+    for _ in range(count):
+        starts.append(points[int(torch.multinomial(nearest.cpu() + 1e-9, 1, generator=random))])
+        nearest = nearest.minimum(((points - starts[-1]) ** 2).sum(1))
+    centres = torch.stack(starts)
+    for _ in range(8):
         members = one_hot(torch.cdist(points, centres).argmin(1), count).to(points)
         centres = members.T @ points / members.sum(0).clamp(min=1)[:, None]
     return _sheet(members, features)
@@ -73,34 +127,58 @@ def _k_means(features: Tensor, count: int, seed: int) -> Tensor:
 
 def _interior(members: Tensor) -> Tensor:
     """Membership away from borders, where receptive fields straddle two textures."""
-    return _rows(members * convolve(members, _INTERIOR) ** 4) + 1e-6
+    return _rows(members * convolve(members, 1.5) ** 4) + 1e-6
 
 
-def _reassign(fine: Tensor, smooth: Tensor, members: Tensor, rounds: int) -> tuple[Tensor, Tensor]:
-    """Linear discriminants. Returns new memberships, and the centres in whitened coordinates."""
-    points = _rows(smooth)
-    for _ in range(rounds):
-        weights = _interior(members)
-        sizes = weights.sum(0)[:, None]
-        means = weights.T @ points / sizes
-        scatter = (points * weights.sum(1, keepdim=True)).T @ points - (means * sizes).T @ means
-        scatter = scatter / sizes.sum()
-        whiten = _whitening(scatter, 0.01 * float(scatter.diagonal().mean()) + 1e-4)
-        centres = means @ whiten
-        evidence = _rows(fine) @ (whiten @ centres.T) - 0.5 * (centres**2).sum(1)
-        members = _vote(_sheet(0.2 * evidence, fine), limit=5, support=7.5)
-    return members, centres
+def _discriminants(features: Tensor, members: Tensor) -> tuple[Tensor, Tensor]:
+    """The clusters' centres in coordinates where their scatter is 1, and the map to those."""
+    points, weights = _rows(features), _interior(members)
+    sizes = weights.sum(0)[:, None]
+    means = weights.T @ points / sizes
+    scatter = (points * weights.sum(1, keepdim=True)).T @ points - (means * sizes).T @ means
+    scatter = scatter / sizes.sum()
+    whiten = _whitening(scatter, 0.01 * float(scatter.diagonal().mean()) + 1e-4)
+    return means @ whiten, whiten
+
+
+def _differences(features: Tensor, members: Tensor, borders: Tensor, p: RegionParameters) -> Tensor:
+    """For each pair of clusters, the distance of their centres in SDs of those two clusters.
+
+    It counts for less if one of them is small, or if they are interleaved like bricks and mortar,
+    and for more if the circuit marks a border between them.
+    """
+    centres, whiten = _discriminants(features, members)
+    weights = _interior(members)
+    weights = weights / weights.sum(0)
+    # Each cluster's variance along the line from its centre to each other one.
+    along = _rows(features) @ (whiten @ centres.T)
+    own = (weights * along**2).sum(0)[:, None]
+    squares = own - 2 * (weights * along).T @ along + weights.T @ along**2
+    means = weights.T @ along
+    distances = torch.cdist(centres, centres)
+    variances = (squares - (means - means.diagonal()[:, None]) ** 2) / (distances**2 + 1e-6)
+    distances = distances / ((variances + variances.T).relu() / 2 + 0.1).sqrt()
+
+    rows, near = _rows(members), _rows(convolve(members, 2.0))
+    sizes, contact = rows.sum(0), rows.T @ near
+    joint = sizes[:, None] * sizes / (sizes[:, None] + sizes + 1e-6)
+    distances *= (joint / (joint + p.small)).sqrt() / (1 + p.interleaving * contact / (joint + 1))
+    outlined = (rows * _rows(borders)).T @ near
+    distances *= ((outlined + outlined.T + 1) / (contact + contact.T + 4) / 0.25) ** p.outlining
+    return distances.fill_diagonal_(math.inf)
 
 
 def _likelihood(fine: Tensor, members: Tensor) -> Tensor:
     """Log density under each region's own Student distribution, which places borders finely."""
     points, weights = _rows(fine), _interior(members)
-    weights = weights / weights.sum(0)
+    sizes = weights.sum(0)
+    weights = weights / sizes
     means = weights.T @ points
     pairs = zip(means, weights.T, strict=True)
     scatters = torch.stack([((points - m) * w[:, None]).T @ (points - m) for m, w in pairs])
+    common = torch.tensordot(sizes / sizes.sum(), scatters, 1)
     densities = []
-    for mean, scatter in zip(means, (scatters + scatters.mean(0)) / 2, strict=True):
+    for mean, scatter in zip(means, (scatters + common) / 2, strict=True):
         whiten = _whitening(scatter, 0.003)
         distance = (((points - mean) @ whiten) ** 2).sum(1) / _DEGREES_OF_FREEDOM
         spread = 0.5 * (_DEGREES_OF_FREEDOM + len(mean)) * distance.log1p()
@@ -113,20 +191,10 @@ def _whitening(scatter: Tensor, ridge: float) -> Tensor:
     return torch.linalg.inv(torch.linalg.cholesky(scatter + ridge * identity)).T
 
 
-def _vote(evidence: Tensor, limit: float, support: float) -> Tensor:
+def _vote(evidence: Tensor, fill: Filling, limit: float, support: float) -> Tensor:
     """Memberships from each place's evidence, capped at ``limit``, and its neighbours' beliefs."""
     evidence = (evidence - evidence.amax(1, keepdim=True)).clamp(min=-limit)
-    belief = convolve(evidence, _SUPPORT).softmax(1)
-    for _ in range(5):
-        belief = (evidence + support * convolve(belief, _SUPPORT)).softmax(1)
+    belief = fill(evidence, 8).softmax(1)
+    for _ in range(3):
+        belief = (evidence + support * fill(belief, 8)).softmax(1)
     return belief
-
-
-def _merge_closest(members: Tensor, centres: Tensor) -> Tensor:
-    """Join the pair of clusters that adds least to the scatter (Ward's rule)."""
-    sizes = members.sum((0, 2, 3))
-    joint = sizes[:, None] * sizes / (sizes[:, None] + sizes + 1e-6)
-    cost = (joint * torch.cdist(centres, centres) ** 2).fill_diagonal_(math.inf)
-    first, second = divmod(int(cost.argmin()), len(cost))
-    members[:, first] += members[:, second]
-    return torch.cat([members[:, :second], members[:, second + 1 :]], 1)

@@ -18,6 +18,7 @@ from bipole.circuit import (
     Circuit,
     Column,
     FeatureKernel,
+    FilterBank,
     Kernel,
     Pool,
     Projection,
@@ -26,7 +27,6 @@ from bipole.circuit import (
     bipole_lobes,
     circular_gaussian,
     convolve,
-    gabor,
     oriented_gaussian,
     resize,
     shrink,
@@ -43,6 +43,8 @@ class TextureParameters:
     """All chosen by us, as the paper gives none. Sizes are in pixels of the image."""
 
     wavelengths: tuple[float, ...]
+    envelope: float
+    """The SD of a filter's envelope, in wavelengths."""
     unoriented: bool
     """Add cells for light and dark spots, brightness and colour."""
     v1: Column
@@ -64,7 +66,8 @@ class TextureParameters:
 
 PRESETS = {
     "natural": TextureParameters(
-        wavelengths=(2.6, 4.0, 6.5, 11.0, 19.0),
+        wavelengths=(2.3, 3.2, 4.6, 8.0, 15.0),
+        envelope=0.4,
         unoriented=True,
         v1=Column(alpha=1, feedback_gain=1, beta_q=10),
         v2=Column(alpha=0.5, feedback_gain=1, beta_q=2),
@@ -79,9 +82,10 @@ PRESETS = {
     ),
     "bars": TextureParameters(
         wavelengths=(5.0,),
+        envelope=0.5,
         unoriented=False,
         v1=Column(alpha=1, delta=1, feedback_gain=1, beta_q=30),
-        v2=Column(alpha=0.2, feedback_gain=24, beta_q=30),
+        v2=Column(alpha=0.2, feedback_gain=34, beta_q=30),
         v4=Column(alpha=0.05, beta_q=5),
         pools=(8.0, 16.0, 32.0),
         v4_grid=4,
@@ -97,24 +101,23 @@ PRESETS = {
 class TextureCells(nn.Module):
     """V1's filters: complex cells in 8 orientations per wavelength, on a grid of 2 pixels."""
 
-    def __init__(self, wavelengths: Iterable[float], unoriented: bool) -> None:
+    def __init__(self, wavelengths: Sequence[float], envelope: float, unoriented: bool) -> None:
         super().__init__()
         self.unoriented = unoriented
         self.steps = [1 if wavelength < 8 else 2 for wavelength in wavelengths]
-        self.pairs = nn.ModuleList()
-        for wavelength, step in zip(wavelengths, self.steps, strict=True):
-            size = wavelength / step
-            pair = [gabor(ORIENTATIONS, size, 0.5 * size, odd=odd) for odd in (False, True)]
-            self.pairs.append(Kernel(torch.cat(pair)[:, None]))
+        self.banks = nn.ModuleList(
+            FilterBank(wavelength / step, envelope * wavelength / step, ORIENTATIONS)
+            for wavelength, step in zip(wavelengths, self.steps, strict=True)
+        )
 
     def forward(self, image: Tensor) -> Tensor:
         colours = opponent_colours(image)
         light = colours[:, :1]
         coarse = shrink(light)
-        cells = []
-        for step, pair in zip(self.steps, self.pairs, strict=True):
-            even, odd = pair(light if step == 1 else coarse).chunk(2, 1)
-            cells.append(resize((even**2 + odd**2 + 1e-12).sqrt(), coarse.shape[-2:]))
+        cells = [
+            resize(bank(light if step == 1 else coarse), coarse.shape[-2:])
+            for step, bank in zip(self.steps, self.banks, strict=True)
+        ]
         if self.unoriented:
             spots = [light - convolve(light, 1.0), convolve(light, 1.0) - convolve(light, 3.0)]
             signed = torch.cat([*spots, colours[:, 1:] / 2, (light - 0.5) / 4], 1)
@@ -158,7 +161,7 @@ class TextureModel(nn.Module):
     ) -> None:
         super().__init__()
         p = look_up("preset", preset, PRESETS)
-        self.cells = TextureCells(p.wavelengths, p.unoriented)
+        self.cells = TextureCells(p.wavelengths, p.envelope, p.unoriented)
         lobes = bipole_lobes(ORIENTATIONS, p.reach / 4, spread=20).repeat(len(p.wavelengths), 1, 1)
         if p.unoriented:
             disc = (lobes + lobes.flip(1, 2)).mean(0) / 2
@@ -190,8 +193,12 @@ class TextureModel(nn.Module):
         """The activity of every area."""
         return self.circuit.settle(self.cells(image), passes=self.circuit.passes)
 
+    def borders(self, state: State) -> Tensor:
+        """V4's activity per border orientation, averaged over the features."""
+        return by_border(state["V4"]).mean(1)
+
     def forward(self, image: Tensor) -> Tensor:
-        return by_border(self.settle(image)["V4"]).mean(1)
+        return self.borders(self.settle(image))
 
 
 def _over_borders(v4: Tensor) -> Tensor:

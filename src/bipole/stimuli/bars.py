@@ -1,4 +1,4 @@
-"""Displays of bright bars on black: flanked targets and orientation textures."""
+"""Displays of bright bars on black, for recordings from single cells."""
 
 import math
 
@@ -31,12 +31,17 @@ def draw_bars(size: int, right: ArrayLike, up: ArrayLike, angle: ArrayLike) -> T
 
 
 def flanked_bar(
-    angle: float, places: ArrayLike, texture: np.random.Generator | None = None, size: int = 129
+    angle: float,
+    places: ArrayLike,
+    texture: np.random.Generator | None = None,
+    size: int = 129,
+    stretch: float = 1.0,
 ) -> Tensor:
     """Collinear bars at ``places`` along a line through the centre, in units of the spacing.
 
     With ``texture``, the rest of the same grid holds bars of random orientation, drawn from it.
     Those on the line are turned by at least 30°, so that none is a flanker by chance.
+    ``stretch`` widens the spacing along the line.
     """
     extent = round(size / SPACING / math.sqrt(2))
     along, across = np.mgrid[-extent : extent + 1, -extent : extent + 1].reshape(2, -1)
@@ -45,29 +50,6 @@ def flanked_bar(
     turns = np.where(across == 0, 30 + turns * 2 / 3, turns)
     shown = aligned | (texture is not None)
     cos, sin = SPACING * math.cos(math.radians(angle)), SPACING * math.sin(math.radians(angle))
+    along = stretch * along
     right, up = along * cos - across * sin, along * sin + across * cos
     return draw_bars(size, right[shown], up[shown], (angle + turns * ~aligned)[shown])
-
-
-def figure_mask(upright: bool, cells: int = 16, grow: float = 0.0) -> Tensor:
-    """Where the figure of `orientation_texture` lies, widened by ``grow`` bars on each side."""
-    size = round(cells * SPACING)
-    distance = (torch.arange(size) - (size - 1) / 2).abs() / SPACING
-    lying = (distance[:, None] < 2 + grow) & (distance < 4 + grow)
-    return lying.T if upright else lying
-
-
-def orientation_texture(
-    contrast: float, noise: float, upright: bool, random: np.random.Generator, cells: int = 16
-) -> Tensor:
-    """Nothdurft's display: a figure of 4 by 8 bars that differs in orientation alone.
-
-    Going outwards along rows and columns, orientation turns by ``noise`` degrees from bar to bar,
-    but by ``contrast`` across the figure's outline. The orientation at the centre is random.
-    """
-    row, column = np.mgrid[:cells, :cells] - (cells - 1) / 2
-    inside = (abs(row) < 2) & (abs(column) < 4)
-    turn = noise * (abs(row) + abs(column)) - (contrast - noise) * (inside.T if upright else inside)
-    angle = random.uniform(0, 180) + random.choice([-1, 1]) * turn + random.normal(0, 2, row.shape)
-    right, up = SPACING * np.stack([column, -row]) + random.uniform(-1, 1, (2, cells, cells))
-    return draw_bars(round(cells * SPACING), right, up, angle)

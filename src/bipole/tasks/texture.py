@@ -19,10 +19,14 @@ _FAINTEST_PEAK = 0.01
 
 
 class Texture(NamedTuple):
-    """Thinned border strength in 0..1, and labels 0..K-1 by size if regions were asked for."""
+    """Thinned border strength in 0..1, and the regions' labels 0..K-1, largest first."""
 
     boundaries: Any
-    regions: Any = None
+    regions: Any
+
+
+def _relative(borders: Tensor) -> Tensor:
+    return (borders / borders.max().clamp(min=_FAINTEST_PEAK)).square_()
 
 
 def texture(
@@ -38,29 +42,29 @@ def texture(
 ) -> Any:
     """The `Texture` of an image, or a dict of them by stem; inputs are as for `contours`.
 
-    Without ``regions`` the boundaries are V4's; with it they are the regions' outlines. With
-    ``out``, they are saved as ``STEM.png`` and the labels as ``STEM_regions.png``.
+    Without ``regions``, their number is found and the boundaries are V4's. With it, they are the
+    regions' outlines. ``out`` gets the boundaries as ``STEM.png`` and ``STEM_regions.png``.
     """
     if regions is not None and not 1 <= regions <= MOST_REGIONS:
         raise UserError(f"the number of regions must be from 1 to {MOST_REGIONS}, not {regions}")
     chosen = pick_device(device)
     model = TextureModel(preset, lesions).to(chosen)
 
-    def borders(part: Tensor) -> list[Tensor]:
-        return [thin(convolve(resize(model(part), part.shape[-2:]), 4.0))]
+    def respond(part: Tensor) -> list[Tensor]:
+        state = model.settle(part)
+        v1, v4 = shrink(state["V1"]), model.borders(state)
+        maps = [v1, resize(v4.amax(1, keepdim=True), v1.shape[-2:])]
+        return maps if regions else [*maps, thin(convolve(resize(v4, part.shape[-2:]), 4.0))]
 
     def analyse(image: Tensor) -> list[Tensor]:
-        if regions is None:
-            (found,) = in_tiles(borders, image, margin=128)
-            return [(found / found.max().clamp(min=_FAINTEST_PEAK)) ** 2]
-        (v1,) = in_tiles(lambda part: [shrink(model.settle(part)["V1"])], image, margin=128)
-        labels = segment(v1, regions, (image.shape[-2], image.shape[-1]), seed)
-        return [outlines(labels), labels]
+        v1, v4, *thinned = in_tiles(respond, image, margin=128)
+        labels = segment(v1, _relative(v4), regions, (image.shape[-2], image.shape[-1]), seed)
+        return [outlines(labels) if regions else _relative(thinned[0]), labels]
 
     found = for_each_image(
         source,
         analyse,
-        [".png"] if regions is None else [".png", "_regions.png"],
+        [".png", "_regions.png"],
         command="texture",
         device=chosen,
         out=out,

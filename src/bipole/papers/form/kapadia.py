@@ -10,22 +10,26 @@ from bipole.measure.effects import Criterion, Effect, at_least, at_most
 from bipole.measure.intervals import range_of
 from bipole.models.contours import PRESETS, ContourModel
 from bipole.models.features import ORIENTATIONS
-from bipole.papers.experiment import Experiment, Outcome
+from bipole.papers.experiment import Experiment, Outcome, lost
 from bipole.paradigms.paradigm import Plot, Settings
 from bipole.stimuli.bars import flanked_bar
 
-# Where bars lie on the recorded cell's axis, and whether texture fills the rest.
+_WIDE = 1.9
+"""The widest relative spacing that Li, Piëch & Gilbert (2006) showed to their monkeys."""
+# Where bars lie on the recorded cell's axis, whether texture fills the rest, and the spacing.
 _DISPLAYS = {
-    "bar": ([0], False),
-    "flanker alone": ([1], False),
-    "2 flankers": (range(-1, 2), False),
-    "6 flankers": (range(-3, 4), False),
-    "texture": ([0], True),
-    "texture, 2 flankers": (range(-1, 2), True),
-    "texture, 4 flankers": (range(-2, 3), True),
-    "texture, 8 flankers": (range(-4, 5), True),
-    "gap, both sides": ([-2, -1, 1, 2], False),
-    "gap, one side": ([1, 2, 3, 4], False),
+    "bar": ([0], False, 1.0),
+    "flanker alone": ([1], False, 1.0),
+    "2 flankers": (range(-1, 2), False, 1.0),
+    "6 flankers": (range(-3, 4), False, 1.0),
+    "texture": ([0], True, 1.0),
+    "texture, 2 flankers": (range(-1, 2), True, 1.0),
+    "texture, 4 flankers": (range(-2, 3), True, 1.0),
+    "texture, 8 flankers": (range(-4, 5), True, 1.0),
+    "wide texture": ([0], True, _WIDE),
+    "wide texture, 4 flankers": (range(-2, 3), True, _WIDE),
+    "gap, both sides": ([-2, -1, 1, 2], False, 1.0),
+    "gap, one side": ([1, 2, 3, 4], False, 1.0),
 }
 
 
@@ -45,9 +49,9 @@ def run(settings: Settings) -> Outcome:
         angle = channel * 180 / ORIENTATIONS
         textures = random.integers(2**32, size=8 if settings.full else 3)
         shown = [
-            (name, flanked_bar(angle, list(places), np.random.default_rng(seed) if busy else None))
-            for name, (places, busy) in _DISPLAYS.items()
-            for seed in (textures if busy else textures[:1])
+            (name, flanked_bar(angle, list(places), texture, stretch=stretch))
+            for name, (places, busy, stretch) in _DISPLAYS.items()
+            for texture in (map(np.random.default_rng, textures) if busy else [None])
         ]
         images = torch.cat([image for _, image in shown]).to(settings.device)
         for label, model in models.items():
@@ -60,7 +64,9 @@ def run(settings: Settings) -> Outcome:
             ]
     columns = ["orientation", "model", "display", "v1", "change_in_percent", "v2"]
     table = pd.DataFrame(rows, columns=columns)
-    driven = table[(table["model"] != "no pool") & ~table["display"].str.contains("gap|alone|^bar")]
+    driven = table[
+        (table["model"] != "no pool") & ~table["display"].str.contains("gap|alone|wide|^bar")
+    ]
     plot = Plot(
         "V1's response, relative to the lone bar",
         "display",
@@ -98,6 +104,20 @@ def _effects(table: pd.DataFrame) -> list[Effect]:
             percent(f"control, no feedback: no longer true that {name}", none[display], at_most(0)),
         ]
 
+    def gains(model: pd.DataFrame) -> list[Effect]:
+        def gain(ground: str, flankers: int) -> pd.Series:
+            return (100 + model[f"{ground}, {flankers} flankers"]) / (100 + model[ground])
+
+        changes = {
+            "grows with the number of collinear bars": gain("texture", 8) - gain("texture", 2),
+            "falls with their spacing": gain("texture", 4) - gain("wide texture", 4),
+        }
+        unit = "× the response without flankers"
+        return [
+            Effect(f"in texture, V1's gain {claim}", range_of(values), unit, at_least(0.1))
+            for claim, values in changes.items()
+        ]
+
     both, one = (v2["strong feedback", f"gap, {side}"] for side in ("both sides", "one side"))
     return [
         percent("a flanker alone gives nothing", 100 + strong["flanker alone"], at_most(1)),
@@ -106,6 +126,8 @@ def _effects(table: pd.DataFrame) -> list[Effect]:
         percent("random texture lowers the response", strong["texture"], at_most(-5)),
         percent("control, no pool: texture does nothing", unpooled["texture"], Criterion(-1, 1)),
         *raised("eight flankers in texture lift it above the lone bar", "texture, 8 flankers"),
+        *gains(strong),
+        *(lost(*pair, "no feedback") for pair in zip(gains(strong), gains(none), strict=True)),
         Effect("V2 completes a gap between two inducers", range_of(both), "", at_least(0.01)),
         Effect("V2 does not reach beyond one", range_of(100 * one / both), "% of that", at_most(1)),
     ]

@@ -1,143 +1,93 @@
-"""A figure that differs from its ground in orientation alone (Nothdurft 1991)."""
+"""A figure that differs from its ground in orientation alone: the `texture` paradigm on V4."""
 
-from itertools import product
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import takewhile
 
-import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
 from bipole.circuit import resize
 from bipole.measure.effects import Criterion, Effect, at_least, at_most
-from bipole.measure.intervals import range_of
-from bipole.measure.psychometric import fit_threshold
+from bipole.measure.intervals import mean_of
 from bipole.models.texture import TextureModel
-from bipole.papers.experiment import Experiment, Outcome
+from bipole.papers.experiment import INTACT, Experiment, Outcome, with_lesions
 from bipole.paradigms.paradigm import Plot, Settings
-from bipole.stimuli.bars import figure_mask, orientation_texture
+from bipole.paradigms.texture import PARADIGM, SCREEN, pairs
+from bipole.subjects.protocols import ContourSubject
 
 _LESIONS = {
-    "intact": (),
+    INTACT: (),
     "no V2:V1": ("V2:V1",),
     "no V4:V2": ("V4:V2",),
-    "feedforward": ("feedback",),
+    "no feedback": ("feedback",),
 }
-_NOISES = (0, 20)
-_CONTRASTS = (20, 30, 45, 60, 75, 90)
-_DECISION_CONTRASTS = (4, 8, 12, 16, 20, 25, 32, 45)
 _SPONTANEOUS = 5e-4
 """V4's resting rate. Without it a uniform ground is silent, and the ratio has no value."""
 
 
-def _ratio(v4: Tensor, upright: bool) -> float:
-    """The paper's measure: activity on the figure and its outline, over that on the ground."""
-    figure = figure_mask(upright, grow=1)
-    return float((v4[figure].mean() + _SPONTANEOUS) / (v4[~figure].mean() + _SPONTANEOUS))
+def _v4(name: str, lesions: Iterable[str], settings: Settings) -> ContourSubject:
+    model = TextureModel("bars", lesions).to(settings.device)
+
+    @torch.no_grad()
+    def activity(images: Tensor) -> Tensor:
+        cells = model(images.to(settings.device)).mean(1, keepdim=True)
+        return resize(cells, images.shape[-2:]).cpu()
+
+    return ContourSubject(name, activity)
 
 
-def _looks_upright(v4: Tensor) -> bool:
-    """Which of the two possible outlines holds more activity."""
-    outline = figure_mask(True, grow=1) & ~figure_mask(True, grow=-1)
-    return bool(v4[outline].sum() > v4[outline.T].sum())
+def ratios(settings: Settings, count: int) -> pd.DataFrame:
+    """The paper's measure on ``count`` displays: V4 on the outlined figure, over the ground."""
+    subjects = [_v4(name, cut, settings) for name, cut in _LESIONS.items()]
+    rows = []
+    shown = takewhile(lambda pair: pair[0] < count, pairs(settings))
+    for number, noise, contrast, texture, images in shown:
+        if (noise == 20 and contrast >= noise) or (noise, contrast) == (0, 30):
+            for subject in subjects:
+                for upright, v4 in zip((False, True), subject.see(images), strict=True):
+                    figure = texture.figure(SCREEN, upright, grow=1)
+                    on, off = (float(v4[part].mean()) + _SPONTANEOUS for part in (figure, ~figure))
+                    rows.append((number, upright, noise, contrast, subject.name, on / off))
+    columns = ["display", "upright", "background_noise", "orientation_contrast", "model", "ratio"]
+    return pd.DataFrame(rows, columns=columns)
 
 
-def run(settings: Settings, preset: str = "bars") -> Outcome:
-    models = {name: TextureModel(preset, cut).to(settings.device) for name, cut in _LESIONS.items()}
-    random = np.random.default_rng(settings.seed)
-
-    def v4(model: str, images: list[Tensor]) -> Tensor:
-        with torch.no_grad():
-            activity = models[model](torch.cat(images).to(settings.device)).mean(1, keepdim=True)
-        return resize(activity, images[0].shape[-2:])[:, 0].cpu()
-
-    rows, pictures = [], {}
-    shapes = [False, True] * (8 if settings.full else 2)
-    for noise in _NOISES:
-        # Each contrast is shown on the same grounds, so that the curves are smooth.
-        seeds = random.integers(2**32, size=len(shapes))
-        for contrast in _CONTRASTS:
-            images = [
-                orientation_texture(contrast, noise, upright, np.random.default_rng(seed))
-                for upright, seed in zip(shapes, seeds, strict=True)
-            ]
-            for model in models:
-                maps = v4(model, images)
-                rows += [
-                    (noise, contrast, model, upright, _ratio(m, upright))
-                    for m, upright in zip(maps, shapes, strict=True)
-                ]
-                if (contrast, model) == (60, "intact"):
-                    both = torch.cat([images[0][0, 0], maps[0] / maps[0].max()], 1)
-                    pictures[f"Noise {noise}°, contrast 60°: display and V4"] = both.numpy()
-    columns = ["background_noise", "orientation_contrast", "model", "upright", "ratio"]
-    table = pd.DataFrame(rows, columns=columns)
-
-    choices, shapes = [], [False, True] * (16 if settings.full else 4)
-    for noise, contrast in product(_NOISES, _DECISION_CONTRASTS):
-        images = [orientation_texture(contrast, noise, upright, random) for upright in shapes]
-        answers = zip(v4("intact", images), shapes, strict=True)
-        choices += [(noise, contrast, _looks_upright(m) == upright) for m, upright in answers]
-    decisions = pd.DataFrame(
-        choices, columns=["background_noise", "orientation_contrast", "correct"]
+def run(settings: Settings) -> Outcome:
+    choices = with_lesions(PARADIGM, settings, [_v4(INTACT, (), settings)], {})[0]
+    table = ratios(settings, 18 if settings.full else 6)
+    plot = Plot(
+        "V4, figure over ground, with 20° of background noise",
+        *("orientation_contrast", "ratio", "model"),
+        where="background_noise == 20",
     )
-
-    plots = [
-        *(
-            Plot(
-                f"V4, figure over ground, with {noise}° of background noise",
-                *("orientation_contrast", "ratio", "model"),
-                table=table[table["background_noise"] == noise],
-            )
-            for noise in reversed(_NOISES)
-        ),
-        Plot(
-            "Lying or upright?",
-            "orientation_contrast",
-            "correct",
-            "background_noise",
-            reference=0.75,
-            table=decisions,
-        ),
-    ]
-    return Outcome(table, [*_ratio_effects(table), _decision_effect(decisions)], plots, pictures)
+    plots = [plot, *(replace(other, table=choices.table) for other in choices.plots)]
+    return Outcome(table, [*ratio_effects(table), *choices.effects], plots, choices.pictures)
 
 
-def _ratio_effects(table: pd.DataFrame) -> list[Effect]:
-    clean, noisy = (
-        table[table["background_noise"] == noise].pivot_table(
-            "ratio", "orientation_contrast", "model"
-        )
-        for noise in _NOISES
-    )
-    high, curve = noisy.loc[45:].mean(), noisy["intact"]
-    rise = (curve[60] - curve[20]) / (curve.max() - curve[20])
-    lowest = max(high["no V4:V2"], high["feedforward"])
-    ratios = {
-        "without noise, a contrast of 30° segregates the figure": (
-            clean["intact"][30],
-            at_least(2),
-        ),
-        "at 20° noise, a contrast of 20° does not": (curve[20], at_most(1.2)),
-        "at 20° noise, a contrast of 90° does": (curve[90], at_least(2)),
-        "cutting V2:V1 does not help": (high["intact"] - high["no V2:V1"], at_least(0)),
-        "cutting V4:V2, or all feedback, costs more": (high["no V2:V1"] - lowest, at_least(0.01)),
-    }
+def ratio_effects(table: pd.DataFrame) -> list[Effect]:
+    """Fig. 7's claims about that measure."""
+    conditions = ["model", "background_noise", "orientation_contrast"]
+    ratio = table.pivot_table("ratio", ["display", "upright"], conditions)
+
+    def effect(
+        name: str, values: pd.Series, criterion: Criterion, unit: str = "figure over ground"
+    ) -> Effect:
+        return Effect(name, mean_of(values), unit, criterion)
+
+    clean, curve = ratio[INTACT, 0, 30], ratio[INTACT, 20]
+    rise = 100 * (curve[60] - curve[20]) / (curve.mean().max() - curve[20].mean())
+    high = {model: ratio[model, 20].loc[:, 45:].mean(axis=1) for model in _LESIONS}
     return [
-        *(
-            Effect(name, range_of(v), "figure over ground", rule)
-            for name, (v, rule) in ratios.items()
-        ),
-        Effect("the ratio saturates near 60°", range_of(100 * rise), "% of its rise", at_least(80)),
+        effect("without noise, a contrast of 30° segregates the figure", clean, at_least(2)),
+        effect("at 20° noise, a contrast of 20° does not", curve[20], at_most(1.2)),
+        effect("at 20° noise, a contrast of 90° does", curve[90], at_least(2)),
+        effect("the ratio saturates near 60°", rise, at_least(80), "% of the rise"),
+        effect("cutting V2:V1 does not help", high[INTACT] - high["no V2:V1"], at_least(0)),
+        effect("cutting V4:V2 costs more", high["no V2:V1"] - high["no V4:V2"], at_least(0.01)),
+        effect("so does cutting both", high["no V2:V1"] - high["no feedback"], at_least(0.01)),
     ]
-
-
-def _decision_effect(decisions: pd.DataFrame) -> Effect:
-    clean, noisy = (
-        fit_threshold(trials["orientation_contrast"], trials["correct"]).value
-        for _, trials in decisions.groupby("background_noise")
-    )
-    name = "the threshold for the figure's orientation rises with noise"
-    return Effect(name, range_of(noisy - clean), "degrees", Criterion(1, 90))
 
 
 EXPERIMENT = Experiment(
