@@ -112,8 +112,14 @@ def test_a_faint_layer_is_found_under_a_strong_one():
 
 
 def test_junction_cells_mark_occluded_ends_only():
+    x, y = moving.axes(88, 20)
+    phase = (x + y - 3 * torch.tensor([-0.5, 0.5]).view(2, 1, 1, 1)) % 20 - 10
+    lines = (1.5 - phase.abs() / 2**0.5).clamp(0, 1) * (32.2 - x.abs()).clamp(0, 1)
+    slot = (15.5 - y.abs()).clamp(0, 1)
+
     def marks(occluded):
-        *_, state = MotionModel("form").watch(moving.barberpole(88, 2, occluded, 20)[:, None])
+        film = lines * slot + 0.5 * occluded * (1 - slot)
+        *_, state = MotionModel("form").watch(film[:, None])
         return float(state.circuit["junction"].mean())
 
     assert marks(True) > 0.05
