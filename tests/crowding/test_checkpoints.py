@@ -7,6 +7,8 @@ import functools
 import hashlib
 import http.server
 import re
+import selectors
+import socket
 import threading
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
@@ -16,6 +18,7 @@ import pytest
 import timm
 import torch
 import torchvision
+from huggingface_hub import constants as hub
 from torch import nn
 from toy_networks import convnet
 
@@ -24,7 +27,7 @@ from bipole.subjects.names import load_module
 from bipole.subjects.networks import zoo
 from bipole.subjects.networks.network import Network
 from bipole.subjects.networks.scaling import IMAGENET_SD, UNSCALED, input_sd
-from bipole.subjects.networks.weights import Weights, download_weights
+from bipole.subjects.networks.weights import Weights, download_weights, fetch
 
 TOYS = Path(__file__).with_name("toy_networks.py")
 
@@ -212,3 +215,11 @@ def test_a_wrapped_library_network_is_scaled_once():
     assert input_sd(convnet(), images) == UNSCALED
     vit = timm.create_model("vit_tiny_patch16_224", img_size=32, depth=1)
     assert input_sd(nn.Sequential(vit), images) == (0.5, 0.5, 0.5)
+
+
+def test_a_mirrors_endless_timeout_does_not_stop_a_download(monkeypatch):
+    monkeypatch.setattr(hub, "HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+    near, far = socket.socketpair()
+    with near, far, selectors.DefaultSelector() as selector:
+        selector.register(near, selectors.EVENT_WRITE)
+        assert fetch("weights", lambda _: selector.select(hub.HF_HUB_ETAG_TIMEOUT))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import constants as hub
 from torch import nn
 
 from bipole.errors import UnavailableError, UserError, unknown
@@ -21,6 +22,8 @@ WRAPPER = re.compile(r"(?<![^.])(module|_orig_mod|_(fsdp|checkpoint)_wrapped_mod
 DENSENET = re.compile(r"(denselayer\d+\.(?:norm|conv))\.([12]\.)")  # As its official files spell.
 # Entries that do not affect a network in evaluation mode, and so may be absent or left over.
 INERT = re.compile(r"(^|\.)(num_batches_tracked$|n_averaged$|(aux[12]|AuxLogits)\.)")
+# In seconds. Mirrors of the hub are set up with waits of years, which overflow the system's poll.
+LONGEST_WAIT = 86_400
 AVERAGED = re.compile(r"(?i)(?<![a-z])(ema|swa|averaged?)(?![a-z])")
 
 
@@ -41,6 +44,7 @@ def unavailable(source: str, error: Exception) -> UnavailableError:
 
 def fetch[T](source: str, load: Callable[[str | None], T]) -> T:
     """Call `load` with its library's own cache or, if that is read-only, a temporary folder."""
+    hub.HF_HUB_ETAG_TIMEOUT = min(hub.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT)
     try:
         try:
             return load(None)
