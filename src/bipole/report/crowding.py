@@ -135,7 +135,9 @@ def figures(
     }
     drawn["layers"] = _layers(accuracy, configurations), accuracy
     human = people.thresholds[["group", "experiment", "config", "threshold"]]
-    if human["config"].isin([c.name for c in configurations if c.flankers]).any():
+    flanked = human["config"].isin([c.name for c in configurations if c.flankers])
+    human = human[flanked.groupby([human["group"], human["experiment"]]).transform("any")]
+    if len(human):
         drawn["people"] = beside_people(accuracy, human, pictures), chosen.merge(human)
     return drawn
 

@@ -41,7 +41,7 @@ def _points(effects: pd.DataFrame, contrast: str, what: str) -> str:
     if rows.empty:
         return ""
     value, low, high = 100 * rows[["difference", "ci_low", "ci_high"]].iloc[0]
-    return f" {what} {value:+.0f} points (95% interval {low:+.0f} to {high:+.0f})."
+    return f" {what} {value:+z.0f} points (95% interval {low:+z.0f} to {high:+z.0f})."
 
 
 def _sentence(tables: Tables, verdict: Any) -> str:
