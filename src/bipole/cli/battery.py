@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from typer import Argument, Exit, Option, Typer, echo
+from typer import Argument, Exit, Option, Typer
 
 import bipole
-from bipole.cli.options import RESULTS, Device, Lesions, Out, Seed, Weights, WeightsKey
+from bipole.cli.options import RESULTS, Device, Lesions, Out, Seed, Weights, WeightsKey, finish
 
 commands = Typer()
 
@@ -43,5 +43,5 @@ def battery(
         device=device,
         out=out,
     )
-    echo(f"{result}\nReport: {out / 'report.html'}")
+    finish(result, out)
     raise Exit(1 if result.failed else 0)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, BadParameter, Context, Exit, Option, Typer, echo
 
 import bipole
-from bipole.cli.options import RESULTS, Device, Lesions, Out, Seed, Weights, WeightsKey
+from bipole.cli.options import RESULTS, Device, Lesions, Out, Seed, Weights, WeightsKey, finish
 
 commands = Typer()
 
@@ -59,11 +59,6 @@ def _arguments(context: Context) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value not in (None, (), [])}
 
 
-def _finish(result: object, out: Path) -> None:
-    echo(result)
-    echo(f"Report: {out / 'report.html'}")
-
-
 @commands.command()
 def crowding(
     context: Context,
@@ -104,7 +99,7 @@ def crowding(
     out: Out = RESULTS / "crowding",
 ) -> None:
     """Test vision networks for crowding and uncrowding, against people."""
-    _finish(bipole.crowding(**_arguments(context)), out)
+    finish(bipole.crowding(**_arguments(context)), out)
 
 
 @commands.command()
@@ -146,7 +141,7 @@ def occlusion(
     out: Out = RESULTS / "occlusion",
 ) -> None:
     """Map which parts of a display a network's answers rest on."""
-    _finish(bipole.occlusion(**_arguments(context)), out)
+    finish(bipole.occlusion(**_arguments(context)), out)
 
 
 @commands.command()
@@ -160,7 +155,7 @@ def sweep(
 ) -> None:
     """Run an experiment over models, seeds and settings. A rerun does only what is missing."""
     result = bipole.sweep(plan, out, slurm=slurm, device=device)
-    _finish(result, out)
+    finish(result, out)
     raise Exit(1 if result.failed else 0)
 
 

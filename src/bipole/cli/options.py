@@ -1,9 +1,9 @@
-"""Options that several commands share."""
+"""The options, and the closing lines, that several commands share."""
 
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Option, echo
 
 RESULTS = Path("results")
 
@@ -16,3 +16,8 @@ Lesions = Annotated[
 ]
 Weights = Annotated[Path | None, Option(metavar="FILE", help="A checkpoint for the model.")]
 WeightsKey = Annotated[str | None, Option(metavar="KEY", help="Which of its sets of weights.")]
+
+
+def finish(result: object, out: Path) -> None:
+    echo(result)
+    echo(f"Report: {out / 'report.html'}")

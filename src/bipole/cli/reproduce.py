@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer, echo
+from typer import Argument, Option, Typer
 
 import bipole
-from bipole.cli.options import RESULTS, Device, Out, Seed
+from bipole.cli.options import RESULTS, Device, Out, Seed, finish
 
 commands = Typer()
 
@@ -21,5 +21,7 @@ def reproduce(
     out: Out = RESULTS / "reproduce",
 ) -> None:
     """Run the papers' experiments and check their effects."""
-    echo(bipole.reproduce(names or (), full=full, video=video, seed=seed, device=device, out=out))
-    echo(f"Report: {out / 'report.html'}")
+    result = bipole.reproduce(
+        names or (), full=full, video=video, seed=seed, device=device, out=out
+    )
+    finish(result, out)
