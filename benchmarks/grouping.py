@@ -18,7 +18,8 @@ from bipole.papers.uncrowding import LAYER
 from bipole.paradigms.crowding.human import published
 from bipole.paradigms.crowding.study import Study
 from bipole.report.binding import overlay
-from bipole.stimuli.crowding.display import Display, smallest_canvas
+from bipole.stimuli.crowding.canvas import smallest_canvas
+from bipole.stimuli.crowding.display import Display
 from bipole.stimuli.crowding.geometry import Geometry
 from bipole.stimuli.crowding.sets import VERNIER, named
 from bipole.stimuli.curves import LAYOUTS, interleaved

@@ -10,7 +10,8 @@ from PIL import Image
 from torch import nn
 
 import bipole
-from bipole.stimuli.crowding.display import Display, smallest_canvas, thumbnail
+from bipole.stimuli.crowding.canvas import smallest_canvas
+from bipole.stimuli.crowding.display import Display, thumbnail
 from bipole.stimuli.crowding.sets import VERNIER, row
 from bipole.tasks.configurations import read_configurations
 from bipole.tasks.settings import SETTINGS, Settings, make_design

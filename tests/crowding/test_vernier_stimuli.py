@@ -8,7 +8,8 @@ from PIL import Image
 
 from bipole import UserError
 from bipole.paradigms.crowding.human import published
-from bipole.stimuli.crowding.display import Display, Stream, smallest_canvas
+from bipole.stimuli.crowding.canvas import smallest_canvas
+from bipole.stimuli.crowding.display import Display, Stream
 from bipole.stimuli.crowding.flankers import Configuration, Grid
 from bipole.stimuli.crowding.geometry import Geometry
 from bipole.stimuli.crowding.sets import VERNIER, built_in, named, row

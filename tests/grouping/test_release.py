@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from bipole import UserError
 from bipole.models.grouping import FeedforwardTwin, Grouping, GroupingParameters
-from bipole.stimuli.crowding.display import Display, Stream, smallest_canvas
+from bipole.stimuli.crowding.canvas import smallest_canvas
+from bipole.stimuli.crowding.display import Display, Stream
 from bipole.stimuli.crowding.flankers import Configuration, Grid
 from bipole.stimuli.crowding.geometry import BLACK, WHITE, Geometry
 from bipole.stimuli.crowding.sets import VERNIER, named, row

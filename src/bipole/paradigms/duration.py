@@ -19,7 +19,8 @@ from bipole.paradigms.crowding.headline import headline_layer
 from bipole.paradigms.crowding.observer import Observer
 from bipole.paradigms.crowding.store import Store
 from bipole.paradigms.paradigm import Finding, Paradigm, Pictures, Plot, Settings
-from bipole.stimuli.crowding.display import smallest_canvas, thumbnail
+from bipole.stimuli.crowding.canvas import smallest_canvas
+from bipole.stimuli.crowding.display import thumbnail
 from bipole.stimuli.crowding.geometry import Geometry
 from bipole.stimuli.crowding.sets import VERNIER, named
 from bipole.subjects.networks.steps import ANY_STEP, Unrolled, find_course

@@ -18,7 +18,7 @@ from bipole.paradigms.crowding.tables import Tables
 from bipole.report.crowding import FIGURES, figures, page
 from bipole.report.page import chart, pdf
 from bipole.report.verdicts import sentences
-from bipole.stimuli.crowding.display import smallest_canvas
+from bipole.stimuli.crowding.canvas import smallest_canvas
 from bipole.stimuli.crowding.flankers import Configuration
 from bipole.subjects.names import Models, load_networks, weights_of
 from bipole.tasks.configurations import Configs, read_configurations

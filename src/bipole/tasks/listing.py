@@ -5,7 +5,7 @@ from pathlib import Path
 from bipole.errors import UserError, unknown
 from bipole.papers.experiment import experiments
 from bipole.paradigms.registry import paradigms
-from bipole.stimuli.crowding.display import smallest_canvas
+from bipole.stimuli.crowding.canvas import smallest_canvas
 from bipole.stimuli.crowding.flankers import Grid
 from bipole.stimuli.crowding.geometry import Geometry
 from bipole.stimuli.crowding.sets import SETS, built_in

@@ -12,7 +12,8 @@ from torch import Tensor
 from bipole.io.images import write_png
 from bipole.io.results import ResultFolder
 from bipole.paradigms.crowding.bench import by_vernier
-from bipole.stimuli.crowding.display import Display, smallest_canvas
+from bipole.stimuli.crowding.canvas import smallest_canvas
+from bipole.stimuli.crowding.display import Display
 from bipole.stimuli.crowding.flankers import Configuration
 from bipole.stimuli.crowding.geometry import Geometry
 from bipole.tasks.configurations import Configs, read_configurations

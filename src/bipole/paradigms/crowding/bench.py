@@ -7,7 +7,8 @@ import numpy as np
 
 from bipole.errors import UserError
 from bipole.paradigms.crowding.design import Design, Protocol
-from bipole.stimuli.crowding.display import TRAVEL, Display, extent, smallest_canvas
+from bipole.stimuli.crowding.canvas import extent, smallest_canvas
+from bipole.stimuli.crowding.display import TRAVEL, Display
 from bipole.stimuli.crowding.flankers import Configuration, Flankers
 from bipole.subjects.networks.network import Network
 from bipole.subjects.protocols import FeatureSubject

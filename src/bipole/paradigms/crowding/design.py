@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from bipole.errors import UserError, unknown
 from bipole.measure.decoders import Decoder, PaperDecoder, ShiftInvariantDecoder
-from bipole.stimuli.crowding.display import MAX_SIDE
+from bipole.stimuli.crowding.canvas import MAX_SIDE
 from bipole.stimuli.crowding.geometry import Geometry
 
 PRECISIONS = ("auto", "float32", "bfloat16")

@@ -1,7 +1,7 @@
 """Batches of noisy crowding trials, drawn on the device."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
@@ -14,17 +14,16 @@ from torch import Tensor
 from torch.nn import functional
 
 from bipole.errors import UserError
-from bipole.stimuli.crowding.flankers import Configuration, Flankers, Grid
+from bipole.stimuli.crowding.canvas import extent, jitters, uniform_block
+from bipole.stimuli.crowding.flankers import Configuration, Flankers
 from bipole.stimuli.crowding.geometry import Colour, Geometry
-from bipole.stimuli.crowding.sets import VERNIER, built_in
+from bipole.stimuli.crowding.sets import built_in
 from bipole.stimuli.crowding.shapes import POLYGONS, coverage
 from bipole.stimuli.crowding.targets import SIDES
 
 CHUNK = 16  # Images per random draw. A batch is cut from chunks, so its size changes no image.
 TRAVEL = 8  # Test positions along each axis that the smallest canvas leaves room for.
 CLEARANCE = 3  # The least gap between a training vernier and its flankers, in pixels.
-JITTERS = 16  # Jittered versions of each configuration.
-MAX_SIDE = 1024
 
 
 class Stream(IntEnum):
@@ -35,48 +34,6 @@ class Stream(IntEnum):
     TEST = 2
     OCCLUDE = 3
     PATCH = 4
-
-
-def extent(configurations: Sequence[Configuration], geometry: Geometry) -> tuple[int, int]:
-    """The height and width about fixation that hold each display, however it is jittered."""
-    sizes = []
-    for configuration in configurations or [VERNIER]:
-        own, large = configuration.within(geometry), configuration.large
-        spans: list[Any] = [(max(own.height(large), 2 * sum(own.pointers(large)) + 1), own.cell)]
-        if configuration.flankers:
-            spans += [configuration.flankers.draw(own, seed).shape for seed in _jitters(own)]
-        sizes.append(np.add(np.max(spans, axis=0), (0, 2 * own.shift)))
-        if max(sizes[-1]) > MAX_SIDE:
-            raise UserError(f"{configuration.name} spans more than {MAX_SIDE} pixels")
-    height, width = np.max(sizes, axis=0).tolist()
-    return height, width
-
-
-def smallest_canvas(
-    configurations: Sequence[Configuration],
-    geometry: Geometry,
-    distractors: Sequence[Flankers] = (),
-) -> tuple[int, int]:
-    """Room for `configurations` at every test position, and for the training flankers."""
-    large = any(configuration.large for configuration in configurations)
-    usual = (
-        [c.flankers for c in built_in("lines") if c.flankers] if large else [_block("circle", 3, 7)]
-    )
-    training = [
-        Configuration("training", flankers, large=large) for flankers in distractors or usual
-    ]
-    upright = replace(geometry, tilt=0, eccentricity=None)
-    sizes = np.maximum(extent(configurations, geometry), extent(training, upright))
-    height, width = (8 * math.ceil(n / 8 + 1) for n in sizes)
-    return height, width
-
-
-def _jitters(geometry: Geometry) -> range:
-    return range(JITTERS if geometry.jitter else 1)
-
-
-def _block(shape: str, rows: int, columns: int) -> Grid:
-    return Grid.parse("/".join([" ".join([shape] * columns)] * rows))
 
 
 def _painted(planes: Tensor, ink: Tensor, background: Tensor) -> Tensor:
@@ -185,7 +142,7 @@ class Display:
         """Each jittered version of the flankers at rest, as differences from the background."""
         own = configuration.within(self.geometry)
         atlas, needed = (
-            torch.zeros(len(_jitters(own)), 3, *self.canvas),
+            torch.zeros(len(jitters(own)), 3, *self.canvas),
             extent([configuration], self.geometry),
         )
         if (np.add(needed, self.travel) - 1 > self.canvas).any() and (
@@ -317,7 +274,7 @@ class Display:
             drawings = [c.flankers for c in built_in("all") if c.large and c.flankers]
             inks = [half for one in drawings for half in one.draw(upright).tensor_split(2, dim=1)]
         else:
-            grids = [_block(s, r, c) for s in POLYGONS for r in (1, 3) for c in (1, 3, 5, 7)]
+            grids = [uniform_block(s, r, c) for s in POLYGONS for r in (1, 3) for c in (1, 3, 5, 7)]
             inks = [grid.draw(upright, seed) for seed, grid in enumerate(grids)]
         inks = [ink for ink in inks if (np.array(ink.shape) <= self.canvas).all()]
         room = np.subtract(self.canvas, 2 * self._target_reach)
