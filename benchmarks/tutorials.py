@@ -14,7 +14,6 @@ from pathlib import Path
 from PIL import Image
 
 DOCS = Path(__file__).parents[1] / "docs"
-SAVED_AS = {"illusions": "scoreboard"}
 
 
 def blocks(page, language):
@@ -33,7 +32,7 @@ def run_page(page):
 def pictures(page):
     """The files that a tutorial saves, by the names under which the page shows them."""
     shown = re.findall(r"pictures/(tutorial-(\w+)\.png)", page.read_text())
-    return {name: Path(f"{SAVED_AS.get(stem, stem)}.png") for name, stem in shown}
+    return {name: Path(f"{stem}.png") for name, stem in shown}
 
 
 if __name__ == "__main__":

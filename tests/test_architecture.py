@@ -49,7 +49,10 @@ def test_no_module_hides_a_function():
 @pytest.mark.parametrize(
     "program",
     [
-        "import sys, bipole.cli.app, bipole.tasks.listing; assert 'numpy' not in sys.modules",
+        "import sys, bipole.cli.app, bipole.tasks.listing\n"
+        "assert not {'torch', 'numpy'} & set(sys.modules)",
+        "import sys; from bipole import events, flow, hazards, texture\n"
+        "assert 'matplotlib' not in sys.modules",
         """
 import os, numba, torch
 def state():
@@ -64,7 +67,11 @@ if not os.fork():
 assert os.wait()[1] == 0
 """,
     ],
-    ids=["help and the list of models load no library", "importing changes no global state"],
+    ids=[
+        "help and the list of models load no library",
+        "analysing a file loads no Matplotlib",
+        "importing changes no global state",
+    ],
 )
 def test_in_a_new_process(program):
     run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)

@@ -1,5 +1,6 @@
 """The manual builds, its Python runs, and its commands and files parse."""
 
+import copy
 import pkgutil
 import re
 import shlex
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 import timm
+import torch
 from typer.main import get_command
 
 import bipole
@@ -46,6 +48,11 @@ def test_python_blocks_run(page, small):
         assert names["cell"][1, -1] < names["cell"][0, -1]  # That is without feedback.
         assert names["accuracy"] > 0.95
         assert abs(names["layer"].area("V1").column.beta_q - 4) > 0.1
+        loaded = copy.deepcopy(names["network"])
+        for parameter in loaded.parameters():
+            parameter.data.zero_()
+        loaded.load_state_dict(torch.load("network.pt"))
+        assert torch.equal(names["network"](names["bars"]), loaded(names["bars"]))
 
 
 @pages_with("```(sh|toml|csv)")

@@ -188,6 +188,11 @@ def test_a_bad_setting_is_refused(quick, setting):
         quick(**setting)
 
 
+def test_a_misspelt_setting_is_refused(quick):
+    with pytest.raises(TypeError, match="trails"):
+        quick(trails=3)
+
+
 def test_list(cli):
     assert "resnet50-sin-in-ft" in cli("list", "models").out
     assert "3x7_star_checker" in cli("list", "configs").out

@@ -60,7 +60,7 @@ def figure(maps: Mapping[str, NDArray[Any]]) -> Figure:
     names = [str(name) for name in maps["configs"]]
     crop = _around_ink(np.max([maps[f"{name}/picture"] for name in names], 0))
     drawn = image_panels(names, maps[f"{names[0]}/picture"][crop].shape, columns=2)
-    for ax, name in zip(list(drawn.axes), names, strict=False):
+    for ax, name in zip(drawn.axes, names, strict=False):
         scores = maps[f"{name}/patch/logit"][-1][crop]
         peak = float(np.abs(scores).max()) or 1.0
         shown = ax.imshow(scores, cmap="RdBu_r", vmin=-peak, vmax=peak)

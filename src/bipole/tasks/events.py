@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +16,10 @@ from bipole.io.events.output import BYTES_PER_EVENT, write_flow, write_video
 from bipole.io.results import optional_folder
 from bipole.models.events import EventModel
 from bipole.progress import progress
-from bipole.report.charts import Figure
-from bipole.report.motion import event_chart
 from bipole.tasks.result import Result
+
+if TYPE_CHECKING:
+    from bipole.report.charts import Figure
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,8 +40,10 @@ class EventFlow(Result):
         known = np.isfinite(self.flow[:, 0])
         return f"{self.summary}." + (f" {known.mean():.0%} have a flow." if len(known) else "")
 
-    def plot(self) -> Figure:
+    def plot(self) -> "Figure":
         """Draw the last 40 ms of events. The hue gives the direction of their flow."""
+        from bipole.report.motion import event_chart
+
         return event_chart(self.events, self.flow, self.summary.size)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,10 +24,11 @@ from bipole.models.films import FilmModel, Motion
 from bipole.models.flow import PRESETS, FlowParameters, VideoFlow
 from bipole.models.flow.adaptation import CAMERA
 from bipole.progress import progress, say
-from bipole.report.charts import Figure
-from bipole.report.motion import field_chart
 from bipole.tasks.result import Result
 from bipole.tasks.streams import Pair, follow, two_or_more
+
+if TYPE_CHECKING:
+    from bipole.report.charts import Figure
 
 Preset = circuit.Preset | FlowParameters
 
@@ -55,8 +56,10 @@ class FlowResult(Result):
     endpoint_error: float | None = None
     angular_error: float | None = None
 
-    def plot(self, pair: int = -1) -> Figure:
+    def plot(self, pair: int = -1) -> "Figure":
         """Draw one field, by default the last. The hue gives the direction."""
+        from bipole.report.motion import field_chart
+
         return field_chart(self.flow[pair], "Optical flow")
 
     def __str__(self) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -19,11 +20,12 @@ from bipole.io.video import DEFAULT_RATE, Clip, Frame, VideoLike, VideoWriter
 from bipole.models.flow import VideoFlow
 from bipole.models.hazards import BODY, LOCAL_FLOW, Crowd, HazardModel
 from bipole.progress import progress
-from bipole.report.charts import Figure
-from bipole.report.motion import zone_chart
 from bipole.tasks.pace import paced
 from bipole.tasks.result import Result
 from bipole.tasks.streams import follow, two_or_more
+
+if TYPE_CHECKING:
+    from bipole.report.charts import Figure
 
 CAUTION = "This is a research model. It has not been validated for safety."
 COLUMNS = {"frame": int, "time_ms": float, "x": float, "y": float, "left": int, "top": int}
@@ -47,8 +49,10 @@ class Hazards(Result):
     zones: pd.DataFrame
     frames: int
 
-    def plot(self) -> Figure:
+    def plot(self) -> "Figure":
         """Draw the area of the zones against time."""
+        from bipole.report.motion import zone_chart
+
         return zone_chart(self.zones, self.frames)
 
     def __str__(self) -> str:

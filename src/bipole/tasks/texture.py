@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 import torch
@@ -17,9 +17,11 @@ from bipole.models.regions import MOST_REGIONS, outlines, segment
 from bipole.models.ridges import in_tiles, thin
 from bipole.models.surfaces import SurfaceCells
 from bipole.models.texture import TextureModel
-from bipole.report.charts import Figure, image_panels
 from bipole.tasks.result import Result
 from bipole.tasks.stills import Array, Files, Source, for_each_image
+
+if TYPE_CHECKING:
+    from bipole.report.charts import Figure
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,8 +45,10 @@ class Texture[T: (Tensor, NDArray[np.float32 | np.uint8])](Result):
         count, (height, width) = int(self.regions.max()) + 1, self.regions.shape[-2:]
         return f"{count} region{'s' * (count != 1)} in {width} x {height} pixels."
 
-    def plot(self) -> Figure:
+    def plot(self) -> "Figure":
         """Draw the boundaries and the regions, of the first image if there are several."""
+        from bipole.report.charts import image_panels
+
         size = self.regions.shape[-2:]
         figure = image_panels(["Boundaries", "Regions"], size)
         for ax, shown, colours in zip(figure.axes, self, ("gray_r", "tab20"), strict=True):

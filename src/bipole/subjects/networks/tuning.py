@@ -110,7 +110,9 @@ def tune(
     best = attempt(lambda module: module, "float32", memory_format=torch.channels_last)
     if precision == "bfloat16":
         return attempt(lambda module: module, precision, dtype=torch.bfloat16)
-    for kinds in ((nn.Conv2d, nn.Linear), (nn.Conv2d,)):
-        if precision == "int8" != best.precision:
-            best = attempt(partial(in_integers, kinds=kinds), precision, dtype=torch.float32)
+    if precision == "int8":
+        for kinds in ((nn.Conv2d, nn.Linear), (nn.Conv2d,)):
+            rounded = attempt(partial(in_integers, kinds=kinds), precision, dtype=torch.float32)
+            if rounded is not best:
+                return rounded
     return best
