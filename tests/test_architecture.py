@@ -9,7 +9,16 @@ import bipole
 
 ROOT = Path(bipole.__file__).parent
 LEVELS = [
-    {"errors", "devices", "progress", "event_arrays", "compiling", "forks", "__version__"},
+    {
+        "errors",
+        "arrays",
+        "devices",
+        "progress",
+        "event_arrays",
+        "compiling",
+        "forks",
+        "__version__",
+    },
     {"circuit"},
     {"models", "measure", "stimuli", "io", "data"},
     {"subjects"},

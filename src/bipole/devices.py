@@ -1,18 +1,25 @@
 """The choice of processor, and its memory."""
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 
 from bipole.errors import UserError
 from bipole.forks import guard_forks
 
-DeviceLike = str | torch.device | None
+if TYPE_CHECKING:
+    import torch
+
+type DeviceLike = str | torch.device | None
 
 
 def pick_device(device: DeviceLike = None) -> torch.device:
     """The named device, checked, or the best one present."""
+    import torch
+
     guard_forks()
     if device is None or device == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -24,7 +31,10 @@ def pick_device(device: DeviceLike = None) -> torch.device:
     return chosen
 
 
-def large_empty(*shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
-    """An unset CPU tensor. NumPy asks the system for large pages, which are quicker to fetch."""
+def large_empty(*shape: int, dtype: torch.dtype | None = None) -> torch.Tensor:
+    """An unset CPU tensor, float32 by default. NumPy asks for large pages, which come quicker."""
+    import torch
+
+    dtype = dtype or torch.float32
     memory = np.empty(math.prod(shape) * dtype.itemsize, np.uint8)
     return torch.from_numpy(memory).view(dtype).view(shape) if memory.size else torch.empty(shape)

@@ -5,9 +5,8 @@ Numba ends the process. So such a child computes on one thread.
 """
 
 import os
+import sys
 from functools import cache
-
-import torch
 
 _forked = False
 
@@ -15,7 +14,10 @@ _forked = False
 def _after_fork() -> None:
     global _forked
     _forked = True
-    torch.set_num_threads(1)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
+    else:  # torch reads these when it is imported.
+        os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
 
 @cache

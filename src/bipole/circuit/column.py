@@ -11,9 +11,9 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from numba.extending import overload, register_jitable
 
+from bipole.arrays import is_tensor
 from bipole.errors import UserError
 
 Value = Any
@@ -76,11 +76,11 @@ class Synapse(NamedTuple):
 
 def rectify(x: Value) -> Value:
     """The firing rate function: negative values become 0."""
-    return torch.relu(x) if isinstance(x, torch.Tensor) else np.maximum(x, 0.0)
+    return x.relu() if is_tensor(x) else np.maximum(x, 0.0)
 
 
 def _exp(x: Value) -> Value:
-    return torch.exp(x) if isinstance(x, torch.Tensor) else np.exp(x)
+    return x.exp() if is_tensor(x) else np.exp(x)
 
 
 @overload(rectify, jit_options={"forceinline": True})

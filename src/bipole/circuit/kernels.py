@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from bipole.circuit.blocks import blockwise
 from bipole.circuit.convolution import Border, convolve, shrink
+from bipole.circuit.population import circular_blur
 
 
 class Kernel(nn.Module):
@@ -160,10 +161,7 @@ def both_sides(ahead: Tensor, behind: Tensor, softness: float) -> Tensor:
 
 def circular_gaussian(count: int, sigma: float) -> Tensor:
     """A ``(count, count)`` blur over a circular feature such as orientation; SD in channels."""
-    steps = torch.arange(count)
-    distance = (steps[:, None] - steps + count // 2) % count - count // 2
-    weights = torch.exp(-0.5 * (distance / sigma) ** 2)
-    return weights / weights.sum(1, keepdim=True)
+    return torch.from_numpy(circular_blur(count, sigma))
 
 
 def oriented_grid(orientations: int, radius: float, span: float = 180.0) -> tuple[Tensor, Tensor]:

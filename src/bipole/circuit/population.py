@@ -1,12 +1,19 @@
 """Populations of cells that are tuned to velocity, and the read-out that all motion models use."""
 
+from __future__ import annotations
+
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import torch
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
 
-from bipole.circuit.column import Value
+from bipole.arrays import to_tensor
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from bipole.circuit.column import Value
 
 DIRECTIONS = 16
 
@@ -22,7 +29,7 @@ class Population(NamedTuple):
     velocities: Tensor
 
     @classmethod
-    def on_grid(cls, activity: Tensor, velocities: Tensor) -> "Population":
+    def on_grid(cls, activity: Tensor, velocities: Tensor) -> Population:
         """A population with the same `(K, 2)` velocities at every place."""
         return cls(activity, velocities.to(activity)[None, :, :, None, None])
 
@@ -51,10 +58,23 @@ def disc(radius: float) -> list[tuple[int, int]]:
     return sorted(inside, key=lambda velocity: math.hypot(*velocity))
 
 
-def compass(count: int = DIRECTIONS) -> Tensor:
+def headings(count: int = DIRECTIONS) -> NDArray[np.float32]:
     """Unit velocities `(count, 2)`, counter-clockwise from rightward."""
-    angles = torch.arange(count) * 2 * math.pi / count
-    return torch.stack([angles.cos(), -angles.sin()], 1)
+    angles = np.arange(count, dtype=np.float32) * 2 * math.pi / count
+    return np.stack([np.cos(angles), -np.sin(angles)], 1)
+
+
+def compass(count: int = DIRECTIONS) -> Tensor:
+    """The `headings` as a tensor."""
+    return to_tensor(headings(count))
+
+
+def circular_blur(count: int, sigma: float) -> NDArray[np.float32]:
+    """A `(count, count)` Gaussian over a circular feature, whose rows sum to 1; SD in channels."""
+    steps = np.arange(count, dtype=np.float32)
+    distance = (steps[:, None] - steps + count // 2) % count - count // 2
+    weights = np.exp(-0.5 * (distance / np.float32(sigma)) ** 2)
+    return weights / weights.sum(1, keepdims=True)
 
 
 def bell(distance: Tensor, sigma: Value) -> Tensor:

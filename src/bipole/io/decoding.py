@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
-from torch import Tensor
 
 from bipole.errors import UserError
 from bipole.io.pixels import Stored, show
@@ -35,7 +34,7 @@ def begins_like(path: Path, signature: bytes) -> bool:
         return bool(re.match(signature, file.read(16), re.DOTALL))
 
 
-def shown(path: Path, pictures: Pictures) -> Generator[tuple[Tensor, float | None], None, None]:
+def shown(path: Path, pictures: Pictures) -> Generator[tuple[NDArray[Any], float | None]]:
     """Each of a file's pictures as a viewer shows it, with its time."""
     with closing(pictures):
         while True:

@@ -1,17 +1,25 @@
-"""From stored values to what a viewer shows. Stills, stacks, animations and video all pass here."""
+"""From stored values to what a viewer shows. Stills, stacks, animations and video all pass here.
+
+An array stays an array and a tensor stays a tensor, so files are read without loading torch.
+"""
+
+from __future__ import annotations
 
 import io
 import math
 from contextlib import suppress
-from typing import Any, NamedTuple
+from functools import reduce
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from PIL import Image
-from torch import Tensor
 
+from bipole.arrays import ArrayOrTensor, is_tensor, library, to_numpy
 from bipole.errors import UserError
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 MOST_PIXELS = 150_000_000
 OVERSHOOT = 0.01
@@ -48,38 +56,41 @@ def orientation_matrix(tag: object) -> NDArray[Any]:
     return np.array(_ORIENTATIONS[tag]) if isinstance(tag, int) and 1 < tag < 9 else np.eye(2)
 
 
-def show(picture: Stored) -> Tensor:
+def show(picture: Stored) -> NDArray[np.float32]:
     """The picture upright, from 0 to 1 and on white, as `(1, C, H, W)`."""
     values, matrix = np.atleast_3d(picture.values), np.asarray(picture.matrix, float)
     if abs(matrix[0, 1]) > abs(matrix[0, 0]):
         values, matrix = values.swapaxes(0, 1), matrix[::-1]
     values = np.flip(values, tuple(1 - axis for axis in (0, 1) if matrix[axis, axis] < 0))
-    return on_white(to_unit_range(values).permute(2, 0, 1)[None], picture.premultiplied)
+    return on_white(to_unit_range(values).transpose(2, 0, 1)[None], picture.premultiplied)
 
 
-def on_white(image: Tensor, premultiplied: bool = False) -> Tensor:
+def on_white[A: (NDArray[Any], Tensor)](image: A, premultiplied: bool = False) -> A:
     """A `(B, C, H, W)` image without its alpha, which is the last of 2 or 4 channels."""
     if image.shape[1] not in (2, 4):
         return image
     colour, alpha = image[:, :-1], image[:, -1:]
-    return (colour.minimum(alpha) if premultiplied else colour * alpha) + (1 - alpha)
+    return (library(image).minimum(colour, alpha) if premultiplied else colour * alpha) + (
+        1 - alpha
+    )
 
 
-def to_unit_range(source: NDArray[Any] | Tensor) -> Tensor:
+def to_unit_range[A: (NDArray[Any], Tensor)](source: A) -> A:
     """Floats from 0 to 1. Unsigned integers are scaled by their type's range."""
-    if isinstance(source, Tensor):
-        values, kind = source, str(source.dtype).removeprefix("torch.")
+    values: Any
+    if is_tensor(source):
+        values, kind = source.float(), str(source.dtype).removeprefix("torch.")
     else:
-        source = np.asarray(source)
-        if source.dtype.kind not in "buif":
-            raise UserError(f"an image needs real numbers, not {source.dtype}")
-        values, kind = torch.from_numpy(source.astype(np.float32, order="C")), source.dtype.name
-    if values.numel() == 0:
+        array = np.asarray(source)
+        if array.dtype.kind not in "buif":
+            raise UserError(f"an image needs real numbers, not {array.dtype}")
+        values, kind = array.astype(np.float32, order="C"), array.dtype.name
+    if 0 in values.shape:
         raise UserError(f"the image is empty: its shape is {tuple(values.shape)}")
-    values = values.float()
     if kind in ("uint8", "uint16", "uint32"):
-        return values.div_(np.iinfo(kind).max)
-    low, high = (float(bound) for bound in values.detach().aminmax())
+        values /= np.iinfo(kind).max
+        return values
+    low, high = values.min().item(), values.max().item()
     if not np.isfinite([low, high]).all():
         raise UserError("the image holds NaN or infinite values")
     if kind.startswith("int") and low >= 0 and 1 < high <= 255:
@@ -89,7 +100,7 @@ def to_unit_range(source: NDArray[Any] | Tensor) -> Tensor:
             f"the image's {kind} values run from {low:g} to {high:g}; "
             "scale them to 0..1, or use uint8 or uint16"
         )
-    return values if low >= 0 and high <= 1 else values.clamp(0, 1)
+    return values if low >= 0 and high <= 1 else values.clip(0, 1)
 
 
 def inks_to_rgb(inks: Image.Image, profile: bytes | None) -> NDArray[np.uint8]:
@@ -109,17 +120,22 @@ def check_size(height: int, width: int, most_pixels: int = MOST_PIXELS) -> None:
         raise UserError(f"{width} x {height} is outside the limit of 1 to {most_pixels:,} pixels")
 
 
-def brightest(image: Tensor) -> float:
+def _peaks(image: ArrayOrTensor) -> NDArray[Any]:
+    """Each pixel's highest channel. `max` is slow along an axis whose values are neighbours."""
+    return reduce(np.maximum, np.moveaxis(to_numpy(image), -3, 0)).ravel("K")
+
+
+def brightest(image: ArrayOrTensor) -> float:
     """The highest value of a `(..., C, H, W)` image, apart from as many pixels as may be hot.
 
     Those are 16 and one in 10,000, but at most one in 100.
     """
-    peaks = image.detach().amax(-3).flatten()
+    peaks = _peaks(image)
     hot = min(16 + len(peaks) // 10_000, len(peaks) // 100)
-    return float(peaks.topk(hot + 1).values[-1])
+    return float(np.partition(peaks, -1 - hot)[-1 - hot])
 
 
-def light_gain(image: Tensor) -> float | None:
+def light_gain(image: ArrayOrTensor) -> float | None:
     """The power of 2 that brings a very dark image into range, or None for a dark blank one.
 
     That undoes the storing of a camera's 10 or 12 bits in 16. Ordinary pictures get a gain of 1.
@@ -127,20 +143,22 @@ def light_gain(image: Tensor) -> float | None:
     """
     if (top := brightest(image)) >= _DARK:
         return 1.0
-    blank = top - float(image.detach().amax(-3).min()) < 1e-8
+    blank = top - float(_peaks(image).min()) < 1e-8
     return None if blank else 2.0 ** math.floor(-math.log2(top))
 
 
-def brighten(image: Tensor, gain: float | None) -> Tensor:
+def brighten[A: (NDArray[Any], Tensor)](image: A, gain: float | None) -> A:
     """A `(B, C, H, W)` image under a `light_gain`. Hot pixels take their neighbours' median."""
     if gain is None or gain == 1:
         return image
     image = gain * image
-    item, channel, y, x = (image > _HOT).nonzero().T[..., None]
-    near = torch.arange(25, device=image.device)
-    rows = (y + near // 5 - 2).clamp(0, image.shape[2] - 1)
-    columns = (x + near % 5 - 2).clamp(0, image.shape[3] - 1)
-    around = image[item, channel, rows, columns]
-    around = around.masked_fill(around > _HOT, torch.nan)
-    image[item, channel, y, x] = around.nanmedian(1, keepdim=True).values.nan_to_num(1.0)
+    values = to_numpy(image)
+    item, channel, y, x = hot = np.argwhere(values > _HOT).T[..., None]
+    near = np.arange(25)
+    rows = (y + near // 5 - 2).clip(0, image.shape[2] - 1)
+    columns = (x + near % 5 - 2).clip(0, image.shape[3] - 1)
+    around = np.sort(values[item, channel, rows, columns])
+    sound = (around <= _HOT).sum(1, keepdims=True)
+    medians = np.where(sound, np.take_along_axis(around, (sound - 1) // 2, 1), 1)
+    image[tuple(hot)] = library(image).asarray(medians, device=image.device)
     return image

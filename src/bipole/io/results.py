@@ -9,18 +9,19 @@ from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pandas as pd
 from filelock import FileLock, Timeout
 
 from bipole import __version__
 from bipole.circuit.lesions import lesion_names
 from bipole.errors import UserError
 from bipole.io.atomic import atomic
-from bipole.io.tables import write_table
 from bipole.progress import say
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMAT = 1
 RECORD = "run.json"
@@ -141,8 +142,10 @@ class ResultFolder:
         """Leave the previous run's files of these names, which this run has failed to make."""
         self._kept.update(names)
 
-    def table(self, name: str, table: pd.DataFrame) -> None:
+    def table(self, name: str, table: "pd.DataFrame") -> None:
         """Add a CSV file."""
+        from bipole.io.tables import write_table  # pandas slows the start of other runs.
+
         write_table(table, self.path(name))
 
     def text(self, name: str, text: str) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from PIL import Image
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TiffPage
@@ -46,8 +45,8 @@ def span_of(page: TiffPage, planes: Iterable[NDArray[Any]]) -> Span:
         raise UserError(f"an image needs real numbers, not {page.dtype}")
     low = high = 0.0
     for plane in planes:
-        values = torch.from_numpy(plane[..., : _colours(page)].astype(np.float32)).permute(2, 0, 1)
-        if not np.isfinite(values.numpy()).all():
+        values = plane[..., : _colours(page)].astype(np.float32).transpose(2, 0, 1)
+        if not np.isfinite(values).all():
             raise UserError("the image holds NaN or infinite values")
         low, high = min(low, -brightest(-values)), max(high, brightest(values))
     return (0, 1) if low >= -OVERSHOOT and high <= 1 + OVERSHOOT else (low, high)

@@ -1,5 +1,7 @@
 """Frames from videos, folders and arrays, one at a time, and videos written the same way."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from fractions import Fraction
@@ -9,16 +11,16 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
+from bipole.arrays import ArrayOrTensor, is_tensor, to_numpy, to_tensor
 from bipole.errors import UserError
 from bipole.io import movies, pillow, tiff
 from bipole.io.axes import time_may_be_last
 from bipole.io.decoding import Pictures, begins_like, reading, shown
-from bipole.io.images import ImageLike, as_image, list_images, read_image
+from bipole.io.images import ImageLike, as_pixels, list_images, read_pixels
 from bipole.io.order import in_order_of_time
 
-VideoLike = str | Path | Iterable[ImageLike]
+type VideoLike = str | Path | Iterable[ImageLike]
 
 MOST_FRAME_PIXELS = 36_000_000
 DEFAULT_RATE = 25.0
@@ -28,7 +30,8 @@ DEFAULT_RATE = 25.0
 class Frame(NamedTuple):
     """A `(1, C, H, W)` picture, and its time in milliseconds since the first."""
 
-    image: Tensor
+    image: Any
+    """A tensor, or from `Clip.arrays` a NumPy array."""
     time: float
 
 
@@ -53,7 +56,7 @@ class Clip:
             path = Path(source).expanduser()
             source = in_order_of_time(list_images(path))
             self._file = None if path.is_dir() else path
-        if isinstance(source, np.ndarray | Tensor):
+        if isinstance(source, np.ndarray) or is_tensor(source):
             source = _time_first(source)
         self._images: Iterable[ImageLike] = source
         listed = source if isinstance(source, list | tuple) else ()
@@ -71,6 +74,13 @@ class Clip:
                 self.count = reader.count_pictures(self._file, MOST_FRAME_PIXELS)
 
     def __iter__(self) -> Iterator[Frame]:
+        return (Frame(to_tensor(image), time) for image, time in self._frames())
+
+    def arrays(self) -> Iterator[Frame]:
+        """The same frames as NumPy arrays, without loading torch."""
+        return (Frame(to_numpy(image), time) for image, time in self._frames())
+
+    def _frames(self) -> Iterator[Frame]:
         size = None
         for name, frame in self._decode(self._file) if self._file else self._load():
             height, width = frame.image.shape[-2:]
@@ -84,13 +94,14 @@ class Clip:
             yield frame
 
     def _load(self) -> Iterator[tuple[str, Frame]]:
+        pixels: ArrayOrTensor
         for index, image in enumerate(self._images):
             if isinstance(image, str | Path):
-                name, pixels = str(image), read_image(image, MOST_FRAME_PIXELS)
+                name, pixels = str(image), read_pixels(image, MOST_FRAME_PIXELS)
             else:
                 # A camera may fill the same tensor again. Arrays are copied in any case.
-                own = image.clone() if isinstance(image, Tensor) else image
-                name, pixels = f"frame {index}", as_image(own)
+                own = image.clone() if is_tensor(image) else image
+                name, pixels = f"frame {index}", as_pixels(own)
             yield name, Frame(pixels, index * self._interval)
 
     def _decode(self, path: Path) -> Iterator[tuple[str, Frame]]:
@@ -105,7 +116,7 @@ class Clip:
             yield f"frame {index} of {path}", Frame(image, time)
 
 
-def _time_first(film: NDArray[Any] | Tensor) -> NDArray[Any] | Tensor:
+def _time_first(film: ArrayOrTensor) -> ArrayOrTensor:
     film = film[0] if film.ndim == 5 and len(film) == 1 else film
     shape = tuple(film.shape)
     if film.ndim not in (3, 4):

@@ -6,7 +6,6 @@ from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from numpy.typing import NDArray
 
 from bipole.errors import UserError
@@ -53,6 +52,8 @@ def open_text(path: Path, layout: Layout) -> Source:
         raise UserError("it is not a known event format, and no line holds t, x, y and p")
 
     def tables() -> Iterator[Table]:
+        import pandas as pd  # Other formats start sooner without it.
+
         with pd.read_csv(
             path,
             sep=separator,
@@ -75,8 +76,10 @@ def _is_value(text: str) -> bool:
     return bool(re.fullmatch(r"(?i)[-+−]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?|true|false", text))
 
 
-def _numbers(column: pd.Series, separator: str) -> NDArray[Any]:
+def _numbers(column: Any, separator: str) -> NDArray[Any]:
     """A column as numbers, also if a spreadsheet has spelled them. Other text stays as it is."""
+    import pandas as pd
+
     if column.dtype.kind in "buif":
         return column.to_numpy()
     text = column.fillna("nan").astype(str).str.normalize("NFKC").str.strip()

@@ -16,7 +16,8 @@ from typing import Any
 
 import numpy as np
 
-from bipole.circuit import Column, circular_gaussian, resolve_lesions
+from bipole.circuit import Column, resolve_lesions
+from bipole.circuit.population import circular_blur
 from bipole.errors import UserError
 from bipole.event_arrays import EVENT, MOST_DISORDER, Events, Size, check_inside, check_sensor, pack
 from bipole.models.events.compiled import Array
@@ -66,7 +67,7 @@ class EventParameters:
 
 @cache
 def _pool(tuning: float) -> Array:
-    weights = DIRECTIONS * circular_gaussian(DIRECTIONS, tuning).numpy()
+    weights = DIRECTIONS * circular_blur(DIRECTIONS, tuning)
     return weights[np.ix_(PREFERRED, PREFERRED)]
 
 
