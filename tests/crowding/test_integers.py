@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
+from bipole.measure.decoders import ShiftInvariantDecoder
 from bipole.subjects.networks.integers import in_integers
 from bipole.subjects.networks.tuning import tune
 
@@ -40,3 +41,27 @@ def test_integers_are_kept_only_if_the_layers_survive_them(offset, precision):
     network[0].bias.data[0] += offset  # One channel takes up the whole range.
     tuned = tune(network, torch.rand(4, 3, 12, 12), ["2"], "int8", whole=False)
     assert tuned.precision == precision
+
+
+@given(st.integers(0, 99))
+def test_a_decoder_in_integers_gives_nearly_the_drive_and_gradient_of_floats(seed):
+    random = torch.Generator().manual_seed(seed)
+    spreads = torch.logspace(-0.5, 0.5, 64)
+    features = torch.randn(4, 40, 64, generator=random) * spreads + 100 * spreads.flip(0)
+    exact, rounded = (ShiftInvariantDecoder(40, 64, 16, [1, 2]) for _ in range(2))
+    rounded.in_integers = True
+    drives = [decoder.drive(features) for decoder in (exact, rounded)]
+    assert 0 < (drives[1] - drives[0]).norm() < 0.02 * drives[0].norm()
+    for drive in drives:
+        drive.sum().backward()
+    assert torch.cosine_similarity(exact.weight.grad.ravel(), rounded.weight.grad.ravel(), 0) > 0.95
+
+
+@torch.no_grad()
+def test_a_decoder_in_integers_is_tested_with_the_weights_that_it_has_learnt():
+    features = torch.randn(4, 40, 64, generator=torch.Generator().manual_seed(0))
+    decoder = ShiftInvariantDecoder(40, 64, 16, [1, 2])
+    decoder.in_integers = True
+    before = decoder.drive(features)
+    decoder.weight *= 2
+    torch.testing.assert_close(decoder.eval().drive(features), 2 * before)

@@ -17,7 +17,7 @@ from bipole import __version__
 from bipole.io.atomic import atomic
 from bipole.progress import say
 
-FORMAT = 1
+FORMAT = 2
 CHECKPOINT_SECONDS = 30.0
 MAX_UNSAVED = 2**29  # Bytes.
 

@@ -11,6 +11,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from bipole.measure.rounding import IntegerFilters, rounding_pays
+
+_LEAST_POSITIONS = 32
+"""At fewer, rounding the weights after each step of training costs more than integers save."""
+
 
 def _initial(
     seeds: Sequence[int], inputs: int, hidden: int, answers: int
@@ -32,6 +37,8 @@ class Decoder(nn.Module):
 
     compact: ClassVar[bool]
     """Whether the size is independent of the number of positions, so that repeats fit together."""
+    in_integers = False
+    """Whether the decoder may multiply in 8-bit integers, as its network does."""
 
     @classmethod
     def inputs(cls, positions: int, channels: int) -> int:
@@ -73,38 +80,50 @@ class ShiftInvariantDecoder(Decoder):
         super().__init__(positions, channels, hidden, seeds, answers)
         self.register_buffer("mean", torch.zeros(channels))
         self.register_buffer("scale", torch.full((channels,), torch.nan))
+        self._filters: IntegerFilters | None = None
 
     def drive(self, features: Tensor) -> Tensor:
         if self.training and self.scale[0].isnan():
             variance, self.mean = torch.var_mean(features.detach().float(), (0, 1), correction=0)
             # The floor keeps a channel that is nearly silent here from being amplified later.
             self.scale = (variance + 1e-2 * variance.mean() + 1e-12).rsqrt()
-        weight = self.weight.flatten(0, 1) * self.scale
+        weight = self.weight.flatten(0, 1)
         if features.requires_grad:  # The shortcut below sends no gradient to the network.
-            return ((features - self.mean) @ weight.T).amax(1).unflatten(1, self.bias.shape)
-        return _Peak.apply(features, weight, self.mean).unflatten(1, self.bias.shape)
+            peaks = ((features - self.mean) @ (weight * self.scale).T).amax(1)
+        elif self.training:
+            with torch.no_grad():
+                responses = self._responses(features, weight)
+            peaks = _Peak.apply(responses, weight, features, self.mean, self.scale)
+        else:
+            peaks = self._responses(features, weight).amax(1).float()
+        return peaks.unflatten(1, self.bias.shape)
+
+    def _responses(self, features: Tensor, weight: Tensor) -> Tensor:
+        """Each unit's response to the standardised features, (batch, positions, units)."""
+        if self.in_integers and features.shape[1] >= _LEAST_POSITIONS and rounding_pays(weight):
+            filters = self._filters or IntegerFilters(weight)
+            self._filters = None if self.training else filters
+            return filters(torch.addcmul(-self.mean * self.scale, features, self.scale))
+        rounded = (weight * self.scale).to(features.dtype)
+        return functional.linear(features, rounded, -(rounded.float() @ self.mean).to(rounded))
 
 
 class _Peak(torch.autograd.Function):
-    """The maximum over positions of (features - mean) @ weight.T.
+    """The maximum over positions of `responses`, which are (features - mean) * scale @ weight.T.
 
     Only the winning position has a gradient, so the backward pass sums those rows of `features`
     where autograd would multiply whole maps.
     """
 
     @staticmethod
-    def forward(context: Any, features: Tensor, weight: Tensor, mean: Tensor) -> Tensor:
-        rounded = weight.to(features.dtype)
-        responses = functional.linear(features, rounded, -(rounded.float() @ mean).to(rounded))
-        if not any(context.needs_input_grad):
-            return responses.amax(1).float()
+    def forward(context: Any, responses: Tensor, _weight: Tensor, *inputs: Tensor) -> Tensor:
         peak, place = functional.adaptive_max_pool2d_with_indices(responses.mT[:, :, None], 1)
-        context.save_for_backward(features, place.flatten(1), mean)
+        context.save_for_backward(place.flatten(1), *inputs)
         return peak.flatten(1).float()
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor, None]:
-        features, place, mean = context.saved_tensors
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        place, features, mean, scale = context.saved_tensors
         rows = place + features.shape[1] * torch.arange(len(place), device=place.device)[:, None]
         summed = functional.embedding_bag(
             rows.T.contiguous(),
@@ -112,7 +131,7 @@ class _Peak(torch.autograd.Function):
             per_sample_weights=gradient.T.contiguous(),
             mode="sum",
         )
-        return None, summed - gradient.sum(0)[:, None] * mean, None
+        return None, summed.addr_(gradient.sum(0), mean, alpha=-1).mul_(scale), None, None, None
 
 
 class PaperDecoder(Decoder):

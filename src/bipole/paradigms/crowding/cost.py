@@ -23,7 +23,7 @@ def announce(bench: Bench, test_images: int) -> None:
         return
     images, answers = bench.display.training(0, protocol.batch)
     sample = replace(groups[0][0])
-    sample.start(bench.display)
+    sample.start(bench)
 
     def seconds(layer: str, read: Callable[[Tensor], Tensor] = lambda f: f[0, 0]) -> float:
         for _ in range(2):  # The first pass warms up.

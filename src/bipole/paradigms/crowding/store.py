@@ -71,7 +71,7 @@ class Store:
         while groups:
             group = groups.pop(0)
             for readout in group:
-                readout.start(self.bench.display, self.cache.load(readout.key))
+                readout.start(self.bench, self.cache.load(readout.key))
             train(self.bench, group, lambda readout: self.cache.save(readout.key, readout.state()))
             for readout in group:
                 self.images[readout.layer.name] = readout.seen

@@ -18,14 +18,13 @@ from bipole.measure.decoders import Decoder
 from bipole.paradigms.crowding.bench import Bench
 from bipole.paradigms.crowding.design import Protocol
 from bipole.progress import progress
-from bipole.stimuli.crowding.display import Display
 from bipole.subjects.networks.network import Network
 from bipole.subjects.networks.probing import Layer
 
 WINDOW = 640  # Images over which the loss is averaged.
 LEARNT = 0.03  # A loss that leaves nothing to learn.
-PATIENCE = 4  # Windows without a gain of GAIN, after which training stops.
-GAIN = 0.01
+PATIENCE = 2  # Windows without a gain of GAIN, after which training stops.
+GAIN = 0.03
 AVERAGING = 0.01  # The weight of each step in the average that is kept; it evens out Adam's noise.
 BYTES_PER_WEIGHT = 20  # The weight, its gradient, Adam's two moments, and room to work.
 
@@ -70,9 +69,10 @@ class Readout:
         stalled = bool(before) and min(recent) > min(before) - GAIN and not waiting
         return stalled or recent[-1] < LEARNT
 
-    def start(self, display: Display, saved: dict[str, Any] | None = None) -> None:
+    def start(self, bench: Bench, saved: dict[str, Any] | None = None) -> None:
         """Make the decoders, afresh or as they were saved."""
-        layer, protocol, self.answers = self.layer, self.protocol, display.answers
+        layer, protocol, display = self.layer, self.protocol, bench.display
+        self.answers = display.answers
         name = zlib.crc32(layer.name.encode())
         seeds = [
             np.random.default_rng([display.seed, name, r]).integers(2**62) for r in self.repeats
@@ -84,6 +84,7 @@ class Readout:
             [int(seed) for seed in seeds],
             self.answers,
         ).to(display.device)
+        self.decoder.in_integers = bench.network.precision == "int8"
         self._loss = torch.zeros((), device=display.device)
         if saved:
             self.seen, self.losses = saved["seen"], saved["losses"]
