@@ -58,7 +58,7 @@ def main():
     subject = FeatureSubject("model", load_module(parser.parse_args().model))
     squares = paper_stimuli()[2]
     rates = {}
-    for precision in ("auto", "float32")[: 1 + has_bfloat16(torch.device("cpu"))]:
+    for precision in ("bfloat16", "float32")[not has_bfloat16(torch.device("cpu")) :]:
         # Time and agreement do not depend on how long the decoders have trained.
         observer = Observer(
             Store(set_up(subject, [squares], Design(precision=precision, images=160)))
@@ -67,7 +67,9 @@ def main():
         start = time.perf_counter()
         found = occlude(observer, [squares])[squares.name]
         images = 2 * sum(map(len, found.occluders.values()))
-        rates[f"bipole, {observer.bench.network.dtype}"] = images / (time.perf_counter() - start)
+        rates[f"bipole, {observer.bench.network.precision}"] = images / (
+            time.perf_counter() - start
+        )
     corners = found.occluders["patch"].corners
     plain_scores(subject, observer, squares, corners[:1])
     for label, count, share in (("a pass per patch", 100, True), ("and per layer", 3, False)):

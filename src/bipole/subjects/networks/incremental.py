@@ -20,6 +20,8 @@ from bipole.devices import large_empty
 
 aten = torch.ops.aten
 _FILTERS = WeakIdKeyDictionary()
+_CHANGES = WeakIdKeyDictionary()
+"""By `part`, its changes. A block's output is read by its decoder and by the next block."""
 
 
 class Variations(Tensor):
@@ -117,6 +119,7 @@ def _pointwise(func: Any, args: Any, batches: list[Variations]) -> Variations:
     usual = func(*tree_map_only(Variations, lambda batch: batch.usual, args))
     if not func._schema.is_mutable:
         return Variations(usual, places, part)
+    _CHANGES.pop(part, None)
     batches[0].places, batches[0].part = places, part
     return batches[0]
 
@@ -152,6 +155,27 @@ def _peak(source: Variations) -> Tensor:
     return source.part.amax(0).T.maximum(elsewhere)
 
 
+def _changes(source: Variations) -> tuple[Tensor, Tensor]:
+    """The inputs that differ anywhere in the batch, as `(inputs, B)` differences from the first.
+
+    The second result has each `(place, channel)`'s row in those, or -1. Its extra last place stands
+    for the padding.
+    """
+    part = source.part
+    if part in _CHANGES:
+        return _CHANGES[part]
+    before = _rows(source.usual)[source.places]
+    differs = (part.amax(2) != before) | (part.amin(2) != before)
+    chosen = differs.flatten().nonzero()[:, 0]
+    changes = large_empty(len(chosen), len(source))
+    torch.index_select(part.flatten(0, 1), 0, chosen, out=changes)
+    changes -= before[differs][:, None]
+    row = torch.full((source.usual[0, 0].numel() + 1, differs.shape[1]), -1)
+    row[source.places] = (differs.flatten().cumsum(0).view_as(differs) * differs) - 1
+    _CHANGES[part] = changes, row
+    return changes, row
+
+
 def _convolve(
     source: Variations,
     weight: Tensor,
@@ -165,24 +189,18 @@ def _convolve(
     reached, windows = _windows(source, weight.shape[2:], dilation, padding, stride)
     if weight not in _FILTERS:
         _FILTERS[weight] = weight.permute(2, 3, 1, 0).flatten(0, 2).contiguous()
-    filters, before = _FILTERS[weight], _rows(source.usual)[source.places]
-
-    differs = (source.part.amax(2) != before) | (source.part.amin(2) != before)
-    chosen = differs.flatten().nonzero()[:, 0]
-    changes = large_empty(len(chosen), len(source))
-    torch.index_select(source.part.flatten(0, 1), 0, chosen, out=changes)
-    changes -= before[differs][:, None]
-    # Each input's row in `changes`, or -1. The extra last place stands for the padding.
-    row = torch.full((source.usual[0, 0].numel() + 1, differs.shape[1]), -1)
-    row[source.places] = (differs.flatten().cumsum(0).view_as(differs) * differs) - 1
+    filters, (changes, row) = _FILTERS[weight], _changes(source)
     seen = row[windows].flatten(1)
     place, taps = (seen >= 0).nonzero().T
     counts = place.bincount(minlength=len(reached)).tolist()
 
     part = large_empty(len(reached), len(weight), len(source))
     starts = _rows(usual)[reached, :, None]
-    for out, start, tap, rows in zip(
-        part, starts, taps.split(counts), seen[place, taps].split(counts), strict=True
-    ):
-        torch.addmm(start, filters.index_select(0, tap).T, changes.index_select(0, rows), out=out)
+    rows = seen[place, taps]
+    # A 1 x 1 filter that skips no place meets the changes in their own order.
+    in_order = torch.equal(rows, torch.arange(len(changes)))
+    gathered = (changes.index_select(0, own) for own in rows.split(counts))
+    inputs = changes.split(counts) if in_order else gathered
+    for out, start, tap, values in zip(part, starts, taps.split(counts), inputs, strict=True):
+        torch.addmm(start, filters.index_select(0, tap).T, values, out=out)
     return Variations(usual, reached, part)
