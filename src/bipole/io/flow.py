@@ -1,18 +1,24 @@
 """Flow fields on disk: Middlebury `.flo` and 16-bit PNG. In memory they are `(B, 2, H, W)`."""
 
+from __future__ import annotations
+
 import struct
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torch import Tensor
+from numpy.typing import NDArray
 
-from bipole.circuit import resize
+from bipole import circuit
+from bipole.arrays import ArrayOrTensor, is_tensor, to_numpy, to_tensor
 from bipole.errors import UserError, look_up
 from bipole.io.atomic import atomic
 from bipole.io.decoding import open_video, reading
 from bipole.io.paths import existing_file
 from bipole.io.pixels import MOST_PIXELS
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _HEADER = struct.Struct("<4sii")
 _TAG = b"PIEH"
@@ -27,12 +33,17 @@ def read_flow(path: str | Path, png: str = "kitti") -> Tensor:
 
     `png` is "kitti" or "dsec", the data set whose scale a PNG file has.
     """
+    return to_tensor(read_field(path, png))[None]
+
+
+def read_field(path: str | Path, png: str = "kitti") -> NDArray[np.float32]:
+    """`read_flow` as a `(2, H, W)` array, without loading torch."""
     path, steps = existing_file(path), look_up("flow format", png, PNG_STEPS)
     field = _read_png(path, steps) if is_png(path) else _read_flo(path)
-    return torch.from_numpy(field.transpose(2, 0, 1).astype(np.float32, order="C"))[None]
+    return field.transpose(2, 0, 1).astype(np.float32, order="C")
 
 
-def write_flow(path: str | Path, flow: Tensor) -> None:
+def write_flow(path: str | Path, flow: ArrayOrTensor) -> None:
     """Save one field in the format that the suffix names. NaN is stored as unknown."""
     path = Path(path).expanduser()
     content = encode_flow(flow, kitti=is_png(path))
@@ -40,18 +51,19 @@ def write_flow(path: str | Path, flow: Tensor) -> None:
         draft.write_bytes(content)
 
 
-def encode_flow(flow: Tensor, kitti: bool) -> bytes:
+def encode_flow(flow: ArrayOrTensor, kitti: bool) -> bytes | bytearray:
     """The content of a file that holds one field."""
     if flow.shape[:-2] not in ((2,), (1, 2)):
         raise UserError(f"a flow file holds one (2, H, W) field, not {tuple(flow.shape)}")
-    field = flow.detach().cpu().float().reshape(flow.shape[-3:]).numpy().transpose(1, 2, 0)
+    values = to_numpy(flow.float() if is_tensor(flow) else flow)
+    field = values.reshape(flow.shape[-3:]).transpose(1, 2, 0)
     return _kitti_bytes(field) if kitti else _flo_bytes(field)
 
 
 def resize_flow(flow: Tensor, size: tuple[int, int]) -> Tensor:
     """Resample to `(height, width)`: u scales with the width and v with the height."""
     ratios = flow.new_tensor([size[1] / flow.shape[-1], size[0] / flow.shape[-2]])
-    return resize(flow, size) * ratios.view(2, 1, 1)
+    return circuit.resize(flow, size) * ratios.view(2, 1, 1)
 
 
 def is_png(path: Path) -> bool:
@@ -73,11 +85,14 @@ def _read_flo(path: Path) -> np.ndarray:
     return field if known.all() else np.where(known.all(-1, keepdims=True), field, np.nan)
 
 
-def _flo_bytes(field: np.ndarray) -> bytes:
+def _flo_bytes(field: np.ndarray) -> bytearray:
     known = np.isfinite(field)
     field = field if known.all() else np.where(known, field, 10 * _UNKNOWN_ABOVE)
-    planes = np.stack([field[..., 0], field[..., 1]], -1, dtype="<f4")
-    return _HEADER.pack(_TAG, field.shape[1], field.shape[0]) + planes.tobytes()
+    content = bytearray(_HEADER.size + 4 * field.size)
+    _HEADER.pack_into(content, 0, _TAG, field.shape[1], field.shape[0])
+    pairs = np.ndarray(field.shape, "<f4", content, _HEADER.size)
+    pairs[..., 0], pairs[..., 1] = field[..., 0], field[..., 1]
+    return content
 
 
 def _read_png(path: Path, steps: int) -> np.ndarray:

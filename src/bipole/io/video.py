@@ -160,7 +160,8 @@ class VideoWriter:
         """Add a picture at `time` milliseconds. An odd height or width gains one row or column."""
         import av
 
-        pixels = np.pad(pixels, [(0, n % 2) for n in pixels.shape[:2]] + [(0, 0)], "edge")
+        if any(odd := [n % 2 for n in pixels.shape[:2]]):
+            pixels = np.pad(pixels, [(0, n) for n in (*odd, 0)], "edge")
         clock = Fraction(1, 1000)
         if self._stream is None:
             options = {"crf": "18", "preset": "veryfast", "tune": "zerolatency"}
