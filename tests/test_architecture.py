@@ -17,6 +17,7 @@ LEVELS = [
         "event_arrays",
         "compiling",
         "forks",
+        "threads",
         "__version__",
     },
     {"circuit"},
@@ -63,6 +64,12 @@ def test_no_module_hides_a_function():
         "import sys; from bipole import events, flow, hazards, texture\n"
         "assert 'matplotlib' not in sys.modules",
         """
+import sys, tempfile, bipole
+with tempfile.TemporaryDirectory() as out:
+    bipole.events(dict.fromkeys("txyp", [0, 1]), time_unit="ms", out=out)
+assert not {"torch", "pandas"} & set(sys.modules)
+""",
+        """
 import os, numba, torch
 def state():
     threads = torch.get_num_threads(), numba.config.THREADING_LAYER
@@ -79,6 +86,7 @@ assert os.wait()[1] == 0
     ids=[
         "help and the list of models load no library",
         "analysing a file loads no Matplotlib",
+        "events need neither torch nor pandas",
         "importing changes no global state",
     ],
 )

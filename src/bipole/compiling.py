@@ -8,6 +8,7 @@ from typing import Any
 
 from numba import njit
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 
@@ -31,7 +32,9 @@ class _OptionalCache(FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         with suppress(Exception):
-            return super().load_overload(signature, context)
+            # Numba would first import its whole compiler, and SciPy. Machine code needs only this.
+            rtsys.initialize(context)
+            return self._load_overload(signature, context)
         with suppress(OSError):
             self.flush()
         return None

@@ -45,7 +45,7 @@ def check_sensor(size: Size) -> None:
 
 def check_inside(events: Events, size: Size) -> None:
     """Refuse events beyond the sensor."""
-    outside = (events["x"] >= size[0]) | (events["y"] >= size[1])
-    if outside.any():
+    if len(events) and (events["x"].max() >= size[0] or events["y"].max() >= size[1]):
+        outside = (events["x"] >= size[0]) | (events["y"] >= size[1])
         x, y = events[outside][0][["x", "y"]]
         raise UserError(f"an event at ({x}, {y}) lies outside the {size[0]} x {size[1]} sensor")

@@ -1,5 +1,6 @@
 import av
 import h5py
+import numba
 import numpy as np
 import pytest
 import torch
@@ -10,6 +11,8 @@ import bipole
 from benchmarks.event_scenes import errors, long_bar, panning, plane_fit
 from bipole.event_arrays import pack
 from bipole.models.events import EventModel
+from bipole.models.events.filters import EPOCH
+from bipole.models.events.state import BLOCK
 from bipole.stimuli.event_camera import EventCamera
 
 SIZE = (64, 48)
@@ -106,6 +109,21 @@ def test_any_packets_give_the_same_flow(scene, cuts):
     model = EventModel(SIZE)
     parts = [model(packet) for packet in np.split(events, sorted([0, *cuts]))]
     np.testing.assert_array_equal(np.concatenate(parts), flow)
+
+
+def test_two_threads_give_the_same_flow(scene, monkeypatch):
+    events, _, flow = scene
+    assert len(events) > 2 * BLOCK
+    for threads in (1, 2):
+        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
+        np.testing.assert_array_equal(EventModel(SIZE)(events), flow)
+
+
+def test_flow_goes_on_past_the_range_of_the_filters_clock(scene):
+    events, _, flow = scene
+    t = events["t"] - events["t"][len(events) // 2] + EPOCH
+    found = EventModel(SIZE)(pack([0, *t], *([1, *events[name]] for name in "xyp")))
+    np.testing.assert_array_equal(found[1:], flow)
 
 
 def test_epoch_time_and_years_of_silence_change_nothing(scene):

@@ -1,4 +1,7 @@
-"""TIFF files, through tifffile: a first picture, or a stack along its time axis."""
+"""TIFF files, through tifffile: a first picture, or a stack along its time axis.
+
+tifffile is imported on use, so that reading other formats starts sooner.
+"""
 
 import itertools
 import logging
@@ -11,13 +14,11 @@ from xml.etree import ElementTree
 
 import numpy as np
 from numpy.typing import NDArray
-from tifffile import TiffFile
 
 from bipole.errors import UserError
 from bipole.io.axes import UNNAMED, describe, places, time_may_be_last
 from bipole.io.decoding import Pictures
 from bipole.io.pixels import check_size
-from bipole.io.tiff_samples import channels, interpret, span_of
 from bipole.progress import say
 
 SIGNATURE = rb"II[*+]\0|MM\0[*+]"
@@ -35,6 +36,10 @@ class _Stack(NamedTuple):
 
 def first_page(path: Path, most_pixels: int) -> Pictures:
     """The first picture that is no thumbnail."""
+    from tifffile import TiffFile
+
+    from bipole.io.tiff_samples import interpret, span_of
+
     with _complaints(), TiffFile(path) as file:
         if not file.pages:
             raise UserError("it holds no picture")
@@ -47,6 +52,10 @@ def first_page(path: Path, most_pixels: int) -> Pictures:
 
 def frames(path: Path, most_pixels: int, stack: str | None) -> Pictures:
     """The pictures along time. `stack` is as for `bipole.io.axes.places`."""
+    from tifffile import TiffFile
+
+    from bipole.io.tiff_samples import channels, interpret, span_of
+
     with _complaints() as complaints, TiffFile(path) as file:
         pages = _stack(file, most_pixels, stack)
         outer = [length for _, length in pages.axes]

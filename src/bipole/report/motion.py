@@ -8,11 +8,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from bipole.event_arrays import Events, Size
+from bipole.io.events.output import FRAME_TIME, latest_flow
 from bipole.io.wheel import colour_flow, top_speed, with_legend
 from bipole.report.charts import image_panels, message, panels
-
-LAST_EVENTS = 40_000
-"""The microseconds before a recording's end whose events are drawn."""
 
 
 def field_chart(flow: Tensor, title: str, unit: str = "px/frame") -> Figure:
@@ -28,10 +26,11 @@ def event_chart(events: Events, flow: NDArray[np.float32], size: Size) -> Figure
     """The latest flow at each pixel that has fired lately."""
     if not len(events):
         return message("No events were kept.")
-    late = slice(np.searchsorted(events["t"], events["t"][-1] - LAST_EVENTS), None)
+    late = slice(np.searchsorted(events["t"], events["t"][-1] - FRAME_TIME), None)
     field = np.full((2, size[1], size[0]), np.nan, np.float32)
-    field[:, events["y"][late], events["x"][late]] = flow[late].T
-    return field_chart(torch.from_numpy(field), f"The last {LAST_EVENTS // 1000} ms", "px/s")
+    pixels, latest = latest_flow([(events["x"][late], events["y"][late], *flow[late].T)], size)
+    field.reshape(2, -1)[:, pixels] = latest
+    return field_chart(torch.from_numpy(field), f"The last {FRAME_TIME // 1000} ms", "px/s")
 
 
 def zone_chart(zones: pd.DataFrame, frames: int) -> Figure:

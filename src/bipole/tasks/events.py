@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bipole.circuit.lesions import lesion_names
+from bipole.devices import large_array
 from bipole.event_arrays import EVENT, Events, Size
 from bipole.forks import guard_forks
 from bipole.io.events import EventsLike, Recording, Summary
@@ -20,6 +21,9 @@ from bipole.tasks.result import Result
 
 if TYPE_CHECKING:
     from bipole.report.charts import Figure
+
+_CHUNK = 1 << 20
+"""How many kept events go to the model between two steps of the progress bar."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -87,16 +91,17 @@ def events(
     summary = recording.summary
     cuts = lesion_names(lesions)
     model = EventModel((max(summary.size[0], 1), max(summary.size[1], 1)), lesions=cuts)
-    kept = [(np.empty(0, EVENT), np.empty((0, 2), np.float32))]
+    whole = recording.read() if keep else np.empty(0, EVENT)
+    flows = large_array((len(whole), 2), np.float32)
 
     def results() -> Iterator[tuple[Events, NDArray[Any]]]:
+        start = 0
         with progress(label="events", total=summary.count, unit="event") as bar:
-            for chunk in recording:
-                flow = model(chunk)
-                if keep:
-                    kept.append((chunk, flow))
+            for chunk in np.split(whole, range(_CHUNK, len(whole), _CHUNK)) if keep else recording:
+                end = start + len(chunk)
+                yield chunk, model(chunk, out=flows[start:end] if keep else None)
                 bar.update(len(chunk))
-                yield chunk, flow
+                start = end
 
     layout = recording.layout
     destination = optional_folder(
@@ -117,4 +122,4 @@ def events(
         else:
             for _ in results():
                 pass
-    return EventFlow(summary, *(np.concatenate(parts) for parts in zip(*kept, strict=True)))
+    return EventFlow(summary, whole, flows)

@@ -2,25 +2,30 @@
 
 import io
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from bipole.errors import require
-from bipole.event_arrays import EVENT, Events
+from bipole.event_arrays import EVENT, Events, Size
 from bipole.io.events.columns import CHUNK
 from bipole.io.events.recording import Summary
 from bipole.io.video import DEFAULT_RATE, VideoWriter
 from bipole.io.wheel import colour_flow, top_speed, with_legend
+from bipole.threads import ahead
 
 _DATASETS = {name: EVENT[name] for name in "txyp"} | dict.fromkeys("uv", np.dtype(np.float32))
 BYTES_PER_EVENT = sum(kind.itemsize for kind in _DATASETS.values())
-_FRAME = round(1e6 / DEFAULT_RATE)
+FRAME_TIME = round(1e6 / DEFAULT_RATE)
+"""The microseconds of events that one picture shows."""
 _BACKGROUND = 96
+
+Part = Iterable[NDArray[Any]]
+"""The x, y, u and v of some events."""
 
 
 class _PatientFile(io.FileIO):
@@ -62,26 +67,42 @@ def write_flow(path: Path, chunks: Iterable[tuple[Events, NDArray[Any]]], summar
         raise target.failure
 
 
+def latest_flow(parts: Iterable[Part], size: Size) -> tuple[NDArray[Any], NDArray[np.float32]]:
+    """Which pixels have events, as flat indices, and the `(2, N)` flow of each one's last."""
+    fired, field = np.zeros(size[0] * size[1], bool), np.empty((2, size[0] * size[1]), np.float32)
+    for x, y, u, v in parts:
+        pixels = y.astype(np.intp) * size[0] + x
+        fired[pixels], field[0][pixels], field[1][pixels] = True, u, v
+    pixels = np.flatnonzero(fired)
+    return pixels, field.take(pixels, 1)
+
+
 def write_video(path: Path, flow_file: Path) -> None:
     """Each 40 ms of events in the colours of their flow, on one scale. Silence takes no frames."""
     with require("h5py", "events").File(flow_file, "r") as file, VideoWriter(path) as video:
         stride = 1 + len(file["t"]) // 20_000
-        sample = torch.from_numpy(np.stack([file[name][::stride] for name in "uv"]))
+        sample = np.stack([file[name][::stride] for name in "uv"])
         scale = max(top_speed(sample[:, None]), 1.0)
-        shape = (file.attrs["height"], file.attrs["width"], 3)
-        for frame, parts in groupby(_coloured(file, scale), lambda part: part[0]):
-            picture = np.full(shape, _BACKGROUND, np.uint8)
-            for _, x, y, colours in parts:
-                picture[y, x] = colours
-            video.write(with_legend(picture, scale, "px/s"), frame * _FRAME / 1000)
+        width, height = int(file.attrs["width"]), int(file.attrs["height"])
+
+        def pictures() -> Iterator[tuple[NDArray[np.uint8], float]]:
+            for frame, runs in groupby(_runs(file), lambda run: run[0]):
+                pixels, flow = latest_flow((run[1:] for run in runs), (width, height))
+                picture = np.full((height * width, 3), _BACKGROUND, np.uint8)
+                picture[pixels] = colour_flow(flow[:, None], scale)[0]
+                page = with_legend(picture.reshape(height, width, 3), scale, "px/s")
+                yield page, frame * FRAME_TIME / 1000
+
+        with closing(ahead(pictures())) as drawn:
+            for page, time in drawn:
+                video.write(page, time)
 
 
-def _coloured(file: Any, scale: float) -> Iterator[tuple[Any, ...]]:
-    """Runs of events that share a frame: its number, and their x, y and colours."""
+def _runs(file: Any) -> Iterator[tuple[Any, ...]]:
+    """Runs of events that share a frame: its number, and their x, y, u and v."""
     origin = file["t"][0]
     for start in range(0, len(file["t"]), CHUNK):
-        t, x, y, u, v = (file[name][start : start + CHUNK] for name in "txyuv")
-        frames = (t - origin) // _FRAME
-        columns = (x, y, colour_flow(np.stack([u, v])[:, None], scale)[0])
+        t, *columns = (file[name][start : start + CHUNK] for name in "txyuv")
+        frames = (t - origin) // FRAME_TIME
         cuts = np.flatnonzero(np.diff(frames)) + 1
         yield from zip(frames[[0, *cuts]], *(np.split(c, cuts) for c in columns), strict=True)

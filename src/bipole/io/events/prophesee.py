@@ -13,10 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bipole.compiling import cached_jit
+from bipole.devices import large_array
 from bipole.errors import UserError
 from bipole.event_arrays import EVENT, LARGEST_SIDE, Events, Size, check_inside
 from bipole.io.events.binary import read_header, records
-from bipole.io.events.columns import Source
+from bipole.io.events.columns import CHUNK, Source
 
 _WORDS = {"2": ("<u4", 1), "21": ("<u4", 2), "3": ("<u2", 1)}
 """The parts of each encoding's word, and their number."""
@@ -136,10 +137,15 @@ def open_raw(path: Path) -> Source:
         state = np.full(5, -1, np.int64)
         for words in records(path, start, *_WORDS[version]):
             while len(words):
-                out = np.empty(len(words) + 64 * _LONGEST_VECTOR, EVENT)
+                out = large_array((min(len(words) + 64 * _LONGEST_VECTOR, CHUNK),), EVENT)
                 used, count = decode(words, setting, state, out)
-                words, events = words[used:], out[:count]
-                check_inside(events, (LARGEST_SIDE, LARGEST_SIDE))
+                # A few events do not hold on to the memory of many.
+                words, events = (
+                    words[used:],
+                    out[:count] if 2 * count > CHUNK else out[:count].copy(),
+                )
+                if version != "2":  # Only a vector of pixels can run past the limit.
+                    check_inside(events, (LARGEST_SIDE, LARGEST_SIDE))
                 if origin:
                     events["t"] += int(origin[1])
                 yield events

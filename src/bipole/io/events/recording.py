@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from bipole.devices import large_array
 from bipole.errors import UnavailableError, UserError
 from bipole.event_arrays import EVENT, MOST_DISORDER, Events, Size, check_inside, check_sensor
 from bipole.io.events.binary import open_aedat2, open_dat, open_nmnist, read_header
@@ -81,7 +82,7 @@ class Recording:
 
     def read(self) -> Events:
         """All events in one array."""
-        return _joined(self)
+        return _joined(self if self._kept is None else self._kept)
 
     @cached_property
     def summary(self) -> Summary:
@@ -90,9 +91,10 @@ class Recording:
         kept = []
         for events in self:
             start, end = start if count else int(events["t"][0]), int(events["t"][-1])
-            count, on = count + len(events), on + int((events["p"] > 0).sum())
-            width = max(width, int(events["x"].max()) + 1)
-            height = max(height, int(events["y"].max()) + 1)
+            count, on = count + len(events), on + int(np.count_nonzero(events["p"] > 0))
+            if not self._size:
+                width = max(width, int(events["x"].max()) + 1)
+                height = max(height, int(events["y"].max()) + 1)
             if count <= _MOST_KEPT:
                 kept.append(events)
         self._kept = kept if count <= _MOST_KEPT else None
@@ -150,7 +152,8 @@ def _held(table: Any, layout: Layout) -> Source:
 def _joined(chunks: Iterable[Events]) -> Events:
     """Copied as plain bytes, which is several times as fast as field by field."""
     plain = np.dtype((np.void, EVENT.itemsize))
-    return np.concatenate([np.empty(0, plain), *(c.view(plain) for c in chunks)]).view(EVENT)
+    parts = [np.empty(0, plain), *(chunk.view(plain) for chunk in chunks)]
+    return np.concatenate(parts, out=large_array((sum(map(len, parts)),), plain)).view(EVENT)
 
 
 def _unwrapped(chunks: Iterable[Events]) -> Iterator[Events]:

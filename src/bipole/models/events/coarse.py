@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bipole.event_arrays import Size
-from bipole.models.events.compiled import ONE, ZERO, Array, compiled, inline
+from bipole.models.events.compiled import ONE, ZERO, Array, inline, inner, mix
 
 BIN, TILE = 4, 16
 """The sides, in pixels, of a bin and of the tile whose bins give one measurement."""
 _BINS = TILE // BIN
-_EVENTS_PER_BIN, _FEWEST = 1.4, 30.0
-"""A step takes this many events for each occupied bin, and never fewer than `_FEWEST`."""
+_EVENTS_PER_BIN, FEWEST = 1.4, 30.0
+"""A step takes this many events for each occupied bin, and never fewer than `FEWEST`."""
 _MICROSECONDS_PER_BIN = 0.1
 """The least time between steps, by the size of the sensor. It bounds their share of real time."""
 _FOLLOWS = np.float32(0.4), np.float32(0.6)
@@ -28,15 +28,18 @@ _SETTLED = 8
 """The events' extent is the border of the view once it has not grown for this many steps."""
 _LONGEST_RUN, _HASTY = 8, 500.0
 """A pixel is hot if it fires more often than this, each time within 3 steps or `_HASTY` µs."""
-_LONGEST_SILENCE = 1e6
+_WEIGHTS = (np.arange(_LONGEST_RUN + 1) < _LONGEST_RUN).astype(np.float32)
+"""What an event counts for, by the length of its run. A table needs no branch."""
+_LONGEST_SILENCE = 10**6
 """After so many microseconds without any event, the filters start afresh."""
 
 _CLOCK = np.dtype(
     [
-        ("began", "f8"),  # When this step began.
-        ("latest", "f8"),  # When the last event came.
+        ("began", "i8"),  # When this step began.
+        ("latest", "i8"),  # When the last event came.
         ("lasts", "f8", 2),  # The microseconds of a step, after each integrator.
         ("wanted", "f4"),  # The events that it still needs.
+        ("running", "i4"),  # Whether any event has come.
         ("steps", "i8"),
         ("extent", "i4", 4),  # The largest -x, x, -y and y of a bin that has had events.
         ("grown", "i8", 4),  # The step in which each last grew.
@@ -63,7 +66,6 @@ class Coarse(NamedTuple):
     def at_rest(cls, size: Size) -> "Coarse":
         rows, columns = (math.ceil(side / TILE) for side in size[::-1])
         clock, bins = np.zeros(1, _CLOCK), (rows * _BINS, columns * _BINS)
-        clock["latest"] = -2 * _LONGEST_SILENCE
         return cls(
             clock,
             np.zeros(size[::-1], np.uint8),
@@ -74,43 +76,52 @@ class Coarse(NamedTuple):
         )
 
 
-@compiled
-def _restart(coarse: Coarse, t: float) -> None:
+@inline
+def _restart(coarse: Coarse, t: int) -> None:
     clock = coarse.clock[0]
-    clock.began, clock.wanted, clock.steps = t, _FEWEST, 0
+    clock.began, clock.wanted, clock.steps, clock.running = t, FEWEST, 0, 1
     coarse.sheets[:], clock.lasts[:], clock.grown[:], clock.extent[:] = 0, 0, 0, -coarse.runs.size
 
 
-@inline
-def count(coarse: Coarse, t: float, x: int, y: int, silence: float) -> bool:
-    """Take in an event whose pixel was silent for `silence`. Returns whether a step is due."""
-    clock, pixel = coarse.clock[0], (np.uintp(y), np.uintp(x))
-    if t - clock.latest > _LONGEST_SILENCE:
+@inner
+def count(coarse: Coarse, events: Array, now: int, silences: Array) -> tuple[int, bool]:
+    """Take in events until a step is due. Returns how many those were, and whether it is.
+
+    Before each event, its pixel had been silent for the time in `silences`.
+    """
+    clock, counts, t = coarse.clock[0], coarse.sheets[0], max(events[0].t, now)
+    if t - clock.latest > _LONGEST_SILENCE or not clock.running:
         _restart(coarse, t)
-    clock.latest = t
-    last, place = coarse.runs[pixel], (0, np.uintp(y // BIN), np.uintp(x // BIN))
-    run = min(last + 1, _LONGEST_RUN) * (silence < max(3 * clock.lasts[1], _HASTY))
-    coarse.runs[pixel], weight = run, np.float32(run < _LONGEST_RUN)
-    if run == _LONGEST_RUN and last < run:  # What the pixel has added is taken back.
-        weight = -min(np.float32(_LONGEST_RUN), coarse.sheets[place])
-    coarse.sheets[place] += weight
-    clock.wanted -= weight
-    return bool(clock.wanted <= 0 and t - clock.began > _MICROSECONDS_PER_BIN * coarse.spare.size)
+    wanted, soon = clock.wanted, math.ceil(max(3 * clock.lasts[1], _HASTY))
+    earliest = clock.began + int(_MICROSECONDS_PER_BIN * counts.size)
+    taken, due = 0, False
+    for event in events:
+        if event.t - t > _LONGEST_SILENCE:
+            break
+        t, x, y = max(event.t, now), np.uint16(event.x), np.uint16(event.y)
+        last, place = coarse.runs[y, x], (y // BIN, x // BIN)
+        run = min(last + 1, _LONGEST_RUN) * (silences[np.uintp(taken)] < soon)
+        coarse.runs[y, x], weight = run, _WEIGHTS[np.uintp(run)]
+        if run - last // _LONGEST_RUN == _LONGEST_RUN:  # Newly hot: what it added is taken back.
+            weight = -min(np.float32(_LONGEST_RUN), counts[place])
+        counts[place] += weight
+        wanted, taken = wanted - weight, taken + 1
+        due = (wanted <= 0) & (t > earliest)
+        if due:
+            break
+    clock.wanted, clock.latest = wanted, t
+    return taken, due
 
 
 @inline
 def _blur(sheet: Array, side: float, spare: Array) -> None:
     """Blur in place with three weights along each axis. The border repeats."""
     height, width = sheet.shape
-    centre = ONE - side - side
     for y in range(height):
-        above, row, below = sheet[max(y - 1, 0)], sheet[y], sheet[min(y + 1, height - 1)]
-        for x in range(width):
-            spare[y, x] = centre * row[x] + side * (above[x] + below[x])
+        mix(spare[y, :width], sheet[max(y - 1, 0)], sheet[y], sheet[min(y + 1, height - 1)], side)
     for y in range(height):
         row, out = spare[y], sheet[y]
-        for x in range(width - 2):
-            out[x + 1] = centre * row[x + 1] + side * (row[x] + row[x + 2])
+        mix(out[1:-1], row, row[1:], row[2:], side)
         out[0] = row[0] + side * (row[min(1, width - 1)] - row[0])
         out[width - 1] = row[width - 1] + side * (row[max(width - 2, 0)] - row[width - 1])
 
@@ -129,7 +140,10 @@ def _view(coarse: Coarse) -> tuple[int, int, int, int]:
             place = length - 1 - n if sign > 0 else n
             if sign * place <= clock.extent[side]:
                 break
-            if (counts[:, place] if side < 2 else counts[place]).sum() > 0:
+            total = ZERO  # Loading a kernel that calls `sum` would import SciPy.
+            for along in range(counts.shape[0] if side < 2 else counts.shape[1]):
+                total += counts[along, place] if side < 2 else counts[place, along]
+            if total > 0:
                 clock.extent[side], clock.grown[side] = sign * place, clock.steps
     grown, extent, long_ago = clock.grown, clock.extent, clock.steps - _SETTLED
     return (
@@ -140,8 +154,8 @@ def _view(coarse: Coarse) -> tuple[int, int, int, int]:
     )
 
 
-@compiled
-def measure(coarse: Coarse, t: float) -> None:
+@inner
+def measure(coarse: Coarse, t: int) -> None:
     """End a step: filter its counts, and renew `products`."""
     clock, sheets = coarse.clock[0], coarse.sheets
     counts, fast, slow = sheets[0], sheets[1], sheets[2]
@@ -168,7 +182,7 @@ def measure(coarse: Coarse, t: float) -> None:
             total, squares = total + slow[y, x], squares + slow[y, x] ** 2
     clock.lasts[0] += first * (t - clock.began - clock.lasts[0])
     clock.lasts[1] += second * (clock.lasts[0] - clock.lasts[1])
-    clock.wanted = max(_EVENTS_PER_BIN * total * total / squares, _FEWEST)
+    clock.wanted = max(_EVENTS_PER_BIN * total * total / squares, FEWEST)
     clock.began, clock.steps = t, clock.steps + 1
     _multiply(coarse, new, old, (left + 1, right, top + 1, bottom))
 
@@ -199,6 +213,9 @@ def _multiply(coarse: Coarse, new: Array, old: Array, box: tuple[int, int, int, 
                 yt[x] += (below[x] - above[x]) * change
         for n in range(len(products)):
             for column in range(products.shape[2]):
-                products[n, row, column] = rows[n, column * _BINS : (column + 1) * _BINS].sum()
+                total = ZERO
+                for x in range(_BINS):
+                    total += rows[n, np.uintp(column * _BINS + x)]
+                products[n, row, column] = total
     for n in range(len(products)):
         _blur(products[n], _NEIGHBOUR, coarse.spare)

@@ -9,21 +9,29 @@ and MT finds the one that fits a whole neighbourhood. Along a longer edge, MST's
 the one that fits its ends. V1 and MT are columns; the filters and MST are ordinary algorithms.
 """
 
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
+from contextlib import closing
 from dataclasses import dataclass
-from functools import cache
+from itertools import cycle
 from typing import Any
 
+import numba
 import numpy as np
 
 from bipole.circuit import Column, resolve_lesions
 from bipole.circuit.population import circular_blur
 from bipole.errors import UserError
 from bipole.event_arrays import EVENT, MOST_DISORDER, Events, Size, check_inside, check_sensor, pack
-from bipole.models.events.compiled import Array
-from bipole.models.events.kernels import advance, is_tidy
-from bipole.models.events.mst import WideField
-from bipole.models.events.state import DIRECTIONS, PREFERRED, SCALES, Constants, Memory
+from bipole.models.events.coarse import Coarse
+from bipole.models.events.compiled import Array, compiled
+from bipole.models.events.filters import EPOCH, Pixels, sense
+from bipole.models.events.loop import advance
+from bipole.models.events.mst import Patterns, WideField
+from bipole.models.events.state import BLOCK, DIRECTIONS, SCALES, Constants, Memory, Signals
+from bipole.threads import ahead
+
+_LEAD = 3
+"""How many blocks the first stage may be ahead of the second."""
 
 
 @dataclass(frozen=True)
@@ -65,17 +73,21 @@ class EventParameters:
     """Height of a second motion, relative to the first, from which it is read out."""
 
 
-@cache
-def _pool(tuning: float) -> Array:
-    weights = DIRECTIONS * circular_blur(DIRECTIONS, tuning)
-    return weights[np.ix_(PREFERRED, PREFERRED)]
+@compiled
+def _is_tidy(events: Array, width: int, height: int) -> bool:
+    """Whether events are in order of time, on the sensor, and have a polarity of 1, 0 or -1."""
+    tidy, last = True, events[0].t
+    for event in events:
+        inside = (np.uint16(event.x) < width) & (np.uint16(event.y) < height)
+        tidy, last = tidy & inside & (np.uint8(event.p + 1) <= 2) & (event.t >= last), event.t
+    return tidy
 
 
 class EventModel:
     """Gives each event its flow as soon as it comes, from that event and earlier ones alone.
 
     ``size`` is the sensor's (width, height). The result does not depend on how the stream is cut
-    into packets.
+    into packets, or on the number of threads. Large packets use two, if Numba may.
     """
 
     def __init__(
@@ -105,10 +117,10 @@ class EventModel:
             "mt": p.mt._replace(feedback_gain=("MST:MT" not in cut) * p.mt.feedback_gain).single(),
             "wide": WideField(*map(float, p.wide)),
             "expectation": tuple(np.array(p.expectation, np.float32)),
-            "pool": _pool(p.pool_tuning),
+            "pool": DIRECTIONS * circular_blur(DIRECTIONS, p.pool_tuning),
             "tick": 1000 * p.tick,
             "crowded": 1000 * p.crowded,
-            "pause": 1000 * p.pause,
+            "pause": int(min(1000 * p.pause, EPOCH - 1)),
             "density": 1 / p.cell,
         }
         for name in ("gains", "tolerances", "pairs"):
@@ -121,28 +133,36 @@ class EventModel:
 
     def reset(self) -> None:
         """Forget all events, to begin another recording."""
-        self._memory = Memory.at_rest(self.size, self._cell, self._constants.wide)
+        self._pixels, self._density = Pixels.at_rest(self.size), Coarse.at_rest(self.size)
+        self._patterns = Patterns.at_rest(self.size, self._constants.wide)
+        self._signals = [Signals.empty(self._patterns) for _ in range(_LEAD + 1)]
+        self._memory = Memory.at_rest(self.size, self._cell)
         self._origin: int | None = None
-        self._now = 0
+        self._epoch = self._now = 0
 
     @property
     def mt(self) -> Array:
         """MT's activity when each cell last had input, ``(rows, columns, directions, speeds)``."""
         return self._memory.mt.reshape(*self._memory.cells.shape, DIRECTIONS, -1).copy()
 
-    def __call__(self, packet: Events) -> Array:
+    def __call__(self, packet: Events, out: Array | None = None) -> Array:
         """``(N, 2)`` flow in pixels per second, u right and v down; NaN where it is unknown.
 
         ``packet`` is a structured array with the fields t (integer microseconds), x, y and p.
+        ``out`` is a float32 array of that shape to fill, in place of a new one.
         """
-        return self._process(packet, 0)[0]
+        if out is not None and (out.shape, out.dtype) != ((len(packet), 2), np.float32):
+            raise UserError(f"out must be a float32 array of the shape ({len(packet)}, 2)")
+        return self._process(packet, 0, out)[0]
 
     def record(self, packet: Events) -> tuple[Array, Array]:
         """The packet's flow, and V1's response to each event in each direction, ``(N, 16)``."""
         return self._process(packet, len(packet))
 
-    def _process(self, packet: Events, recorded: int) -> tuple[Array, Array]:
-        flow = np.empty((len(packet), 2), np.float32)
+    def _process(
+        self, packet: Events, recorded: int, out: Array | None = None
+    ) -> tuple[Array, Array]:
+        flow = np.empty((len(packet), 2), np.float32) if out is None else out
         v1 = np.zeros((recorded, DIRECTIONS), np.float32)
         if len(packet) == 0:
             return flow, v1
@@ -153,18 +173,39 @@ class EventModel:
                 "bipole.io.events.as_events converts other tables"
             )
         events, order = np.ascontiguousarray(packet), None
-        if events.dtype != EVENT or not is_tidy(events, *self.size):
+        if events.dtype != EVENT or not _is_tidy(events, *self.size):
             events = pack(*(packet[name] for name in "txyp"))
             check_inside(events, self.size)
-            if not is_tidy(events, *self.size):
+            if not _is_tidy(events, *self.size):
                 events = events[order := np.argsort(events["t"], kind="stable")]
-        origin = int(events["t"][0]) if self._origin is None else self._origin
-        first, last = (int(events["t"][n]) - origin for n in (0, -1))
-        if first < self._now - MOST_DISORDER:
-            back = (self._now - first) / 1e6
+        first, last = (int(events["t"][n]) for n in (0, -1))
+        if self._origin is None:
+            self._origin = self._epoch = self._now = first
+        if first < (now := self._now) - MOST_DISORDER:
+            back = (now - first) / 1e6
             raise UserError(f"time jumps back by {back:g} s; call reset() between recordings")
-        advance(events, origin, self._now, self._memory, self._constants, flow, v1)
-        self._origin, self._now = origin, max(last, self._now)
+        self._now, blocks = max(last, now), self._sense(events, now)
+        threaded = len(events) > 2 * BLOCK and getattr(numba.config, "NUMBA_NUM_THREADS", 1) > 1
+        with closing(ahead(blocks, _LEAD) if threaded else blocks) as sensed:
+            for part, signals in sensed:
+                state = (signals, self._memory, self._constants)
+                advance(events[part], self._origin, now, *state, flow[part], v1[part])
         if order is not None:
             flow[order], v1[order[:recorded]] = flow.copy(), v1.copy()
         return flow, v1
+
+    def _sense(self, events: Events, now: int) -> Generator[tuple[slice, Signals]]:
+        """Run the first stage on one block after another. None spans two epochs."""
+        start, buffers = 0, cycle(self._signals)
+        while start < len(events):
+            block, signals = events[start : start + BLOCK], next(buffers)
+            times = block["t"]
+            if (later := int(times[0]) - self._epoch) >= EPOCH:
+                self._pixels.move_epoch(later)
+                self._epoch += later
+            if int(times[-1]) - self._epoch >= EPOCH:
+                block = block[: times.searchsorted(self._epoch + EPOCH)]
+            state = (self._pixels, self._density, self._patterns, self._constants)
+            count = sense(block, self._epoch, now, *state, signals)
+            yield slice(start, start + count), signals
+            start += count

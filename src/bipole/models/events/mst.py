@@ -12,7 +12,7 @@ import numpy as np
 
 from bipole.event_arrays import Size
 from bipole.models.events.coarse import BIN, TILE, Coarse
-from bipole.models.events.compiled import Array, compiled, inline
+from bipole.models.events.compiled import Array, inline, inner
 
 _TERMS = 4
 _RADIUS = 100.0
@@ -86,9 +86,9 @@ class Patterns(NamedTuple):
 
 
 @inline
-def _locate(mst: Patterns, coarse: Coarse, x: float, y: float) -> tuple[int, int, complex]:
+def _locate(flows: Array, pixels: tuple[int, int], x: float, y: float) -> tuple[int, int, complex]:
     """The row and column of a pixel's cell, and the pixel's place from the sensor's centre."""
-    (height, width), (rows, columns) = coarse.runs.shape, mst.flows.shape[:2]
+    (height, width), (rows, columns) = pixels, flows.shape[:2]
     row, column = min(int(y * rows / height), rows - 1), min(int(x * columns / width), columns - 1)
     return row, column, complex((x - width / 2) / _RADIUS, (y - height / 2) / _RADIUS)
 
@@ -99,12 +99,13 @@ def _flow(terms: Array, place: complex) -> complex:
 
 
 @inline
-def expect(mst: Patterns, coarse: Coarse, x: float, y: float) -> tuple[complex, float]:
+def expect(
+    flows: Array, trust: Array, pixels: tuple[int, int], x: float, y: float
+) -> tuple[complex, float]:
     """The flow u + iv that MST expects at a pixel, and how far it is to be trusted there."""
-    row, column, place = _locate(mst, coarse, x, y)
-    rows, columns = mst.trust.shape
-    trust = mst.trust[min(int(y / TILE), rows - 1), min(int(x / TILE), columns - 1)]
-    return _flow(mst.flows[row, column], place), trust
+    row, column, place = _locate(flows, pixels, x, y)
+    tile = min(int(y / TILE), trust.shape[0] - 1), min(int(x / TILE), trust.shape[1] - 1)
+    return _flow(flows[row, column], place), trust[tile]
 
 
 @inline
@@ -119,7 +120,7 @@ def _gather(mst: Patterns, coarse: Coarse, y: int, x: int, wide: WideField) -> f
     cosine = min(max(doubled.real / oriented, -1.0), 1.0)
     axis = complex(math.sqrt(1 + cosine), math.copysign(math.sqrt(1 - cosine), doubled.imag))
     axis *= math.sqrt(0.5)
-    row, column, place = _locate(mst, coarse, (x + 0.5) * TILE, (y + 0.5) * TILE)
+    row, column, place = _locate(mst.flows, coarse.runs.shape, (x + 0.5) * TILE, (y + 0.5) * TILE)
     expected, pace = _flow(mst.flows[row, column], place), mst.pace[0]
     evidence, misfit = mst.evidence[row * mst.flows.shape[1] + column], 0.0
     for along in range(2):
@@ -156,7 +157,7 @@ def _invert(matrix: Array) -> None:
                     matrix[other, j] -= factor * matrix[i, j]
 
 
-@compiled
+@inner
 def integrate(mst: Patterns, coarse: Coarse, wide: WideField) -> None:
     """Let the patterns fade for one step, and correct them by the step's measurements."""
     clock = coarse.clock[0]
