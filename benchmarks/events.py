@@ -4,12 +4,11 @@ python -m benchmarks.events [accuracy] [gyro] [speed] [memory]
 """
 
 import re
+import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from itertools import product
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -132,15 +131,19 @@ def peak_memory(repeats):
             file.write(b"% Version 2\n\x0c\x08")
             for n in range(repeats):
                 np.stack([events["t"] + n * 10**6, address], 1).astype("<u4").tofile(file)
-        bipole.events(path, out=Path(folder) / "out", keep=False)
-    # ru_maxrss would start from the parent's peak.
-    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
+        # This process holds torch, and ru_maxrss would start from its peak.
+        program = (
+            "import sys, bipole; bipole.events(sys.argv[1], out=sys.argv[2], keep=False); "
+            "print(open('/proc/self/status').read())"
+        )
+        command = [sys.executable, "-c", program, path, Path(folder) / "out"]
+        status = subprocess.check_output(command, text=True)
+    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1000
 
 
 def memory():
     for repeats in (3, 30):
-        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-            print(f"{repeats} s of events: {fresh.submit(peak_memory, repeats).result():.0f} MB")
+        print(f"{repeats} s of events: {peak_memory(repeats):.0f} MB")
 
 
 if __name__ == "__main__":
