@@ -7,7 +7,7 @@ from torch.nn import functional
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from bipole.circuit import convolve
-from bipole.circuit.steerable import ORIENTATIONS, Mix, first, halve
+from bipole.circuit.steerable import ORIENTATIONS, Mix, first_maps, halve
 from bipole.models.ridges import crests
 
 WEIGHTS = {
@@ -35,7 +35,7 @@ class Responses(torch.nn.Module):
 
     def forward(self, images):
         state = self.model.settle(images)
-        firsts = [first(state[area]) for area in ("V1", "V2", "V4")]
+        firsts = [first_maps(state[area]) for area in ("V1", "V2", "V4")]
         from_v1, from_v2 = self.to_qualities
         qualities = 4 * (from_v1(halve(state["V1"])) + from_v2(state["V2"]))
         return self.model.evidence(state), qualities, *firsts

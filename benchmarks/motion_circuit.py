@@ -35,19 +35,19 @@ def battery(subject, seeds):
             print(*finding.agreements.values(), end="\n" * len(finding.agreements))
 
 
-def _displays(stripes, speed, turned):
+def _displays(stripes, speed, rotation_deg):
     """Each with the region that is read. Slots are 16 to 32 px wide."""
     side = random.choice([-1, 1])
     for width in (16, 24, 32):
-        shape = (width / SCREEN.ppd, speed, side * 45, turned, MS)
+        shape = (width / SCREEN.ppd, speed, side * 45, rotation_deg, MS)
         yield f"slot of {width} px", draw.barberpole(SCREEN, stripes, *shape)
     size = random.choice([2.0, 3.0, 4.0])
-    film = draw.drifting(SCREEN, stripes, size, speed, turned, MS)
+    film = draw.drifting(SCREEN, stripes, size, speed, rotation_deg, MS)
     yield "circle", (film, draw.disc(SCREEN, size + 1, size))
     for name, normals in (("type I plaid", (-60, 45)), ("type II plaid", (20, 60))):
         yield (
             name,
-            draw.plaid(SCREEN, [stripes] * 2, [side * n for n in normals], speed, turned, MS),
+            draw.plaid(SCREEN, [stripes] * 2, [side * n for n in normals], speed, rotation_deg, MS),
         )
 
 
@@ -56,12 +56,14 @@ def gratings(subject, seeds):
     random.seed(FIRST_SEED)
     rows = []
     for wave, pixels, step in itertools.product(("sine", "square"), (8, 13, 20, 24), (1, 2, 3)):
-        contrast, turned = random.uniform(0.2, 1.0), random.uniform(0, 360)
+        contrast, rotation_deg = random.uniform(0.2, 1.0), random.uniform(0, 360)
         stripes = draw.Grating(wave, pixels / SCREEN.ppd, contrast, random.random())
         speed = step / SCREEN.per_frame(1.0)
-        for name, (film, region) in _displays(stripes, speed, turned):
+        for name, (film, region) in _displays(stripes, speed, rotation_deg):
             velocity = read.velocities(subject.watch(film, read.LATE), region)
-            rows.append((name, wave, pixels, step, abs(read.settled(velocity, turned, speed))))
+            rows.append(
+                (name, wave, pixels, step, abs(read.settled(velocity, rotation_deg, speed)))
+            )
     table = pd.DataFrame(rows, columns=["display", "wave", "wavelength", "speed", "error"])
     print(table.groupby("display")["error"].agg(["mean", "max", "count"]).round(1))
     print(table[~(table["error"] <= read.TOLERANCE)].round(1))

@@ -1,7 +1,8 @@
 """The crowding test beside that of the released commit: time, verdicts and widths of intervals.
 
 Both start without cached decoders, and test the same 15 displays. Finished runs that are found in
-the folder of --keep are not repeated.
+the folder of --keep are not repeated. The release's intervals covered too little, so its responses
+are also judged by the present rules, which leaves only what the faster run has changed.
 """
 
 import argparse
@@ -13,6 +14,11 @@ import time
 from pathlib import Path
 
 import pandas as pd
+
+from bipole.measure.verdicts import Judge
+from bipole.paradigms.crowding import tables
+from bipole.paradigms.crowding.human import published
+from bipole.stimuli.crowding.sets import built_in
 
 RELEASED = "ae01760"
 ROOT = Path(__file__).parents[1]
@@ -36,21 +42,31 @@ def run(source, arguments, out):
         return time.perf_counter() - start
 
 
-def width(out, table):
-    """The mean width of a table's intervals, in points."""
-    rows = pd.read_csv(out / f"{table}.csv")
-    return 100 * (rows["ci_high"] - rows["ci_low"]).mean()
+def as_written(out):
+    return [pd.read_csv(out / f"{name}.csv") for name in ("verdicts", "contrasts", "accuracy")]
 
 
-def compare(old, new):
-    before, now = (pd.read_csv(out / "verdicts.csv", index_col="layer") for out in (old, new))
-    calls = [table["crowding"] + "/" + table["uncrowding"] for table in (before, now)]
-    changed = calls[0] != calls[1]
-    print(f"  {sum(~changed)} of {len(changed)} layers have the same verdicts")
-    for layer in changed.index[changed]:
-        print(f"    {layer}: {calls[0][layer]} -> {calls[1][layer]}")
-    for table in ("accuracy", "contrasts"):
-        print(f"  intervals of {table}: {width(old, table):.1f} -> {width(new, table):.1f} points")
+def by_present_rules(out):
+    hits, displays = {}, built_in("demo")
+    trials = pd.read_csv(out / "responses.csv")
+    for (layer, config), rows in trials.groupby(["layer", "config"], sort=False):
+        hits.setdefault(layer, {})[config] = rows.filter(like="correct_").to_numpy(bool).T
+    headline = as_written(out)[0].query("headline")["layer"].item()
+    judged = tables.verdicts(Judge(), hits, displays, published(displays), headline)
+    return [*judged, tables.accuracies(hits)]
+
+
+def compare(label, before, now):
+    calls = before[0].merge(now[0], on="layer").set_index("layer")
+    old, new = (calls[f"crowding_{side}"] + "/" + calls[f"uncrowding_{side}"] for side in "xy")
+    widths = []
+    for first, second, key in zip(before[1:], now[1:], ("contrast", "config"), strict=True):
+        both = first.merge(second, on=["layer", key])
+        means = (100 * (both[f"ci_high_{s}"] - both[f"ci_low_{s}"]).mean() for s in "xy")
+        widths.append("{} {:.1f} -> {:.1f}".format(key, *means))
+    print(f"  {label}: {sum(old == new)} of {len(old)} layers agree; widths: {', '.join(widths)}")
+    for layer in calls.index[old != new]:
+        print(f"    {layer}: {old[layer]} -> {new[layer]}")
 
 
 def main():
@@ -74,7 +90,8 @@ def main():
                 before = run(released, [*shared, "--configs", "human"], old)
                 now = run(ROOT / "src", [*shared, "--configs", "demo"], new)
                 print(f"{model}, seed {seed}: {before:.0f} s -> {now:.0f} s, {before / now:.2f}x")
-                compare(old, new)
+                compare("as written", as_written(old), as_written(new))
+                compare("by the present rules", by_present_rules(old), by_present_rules(new))
 
 
 if __name__ == "__main__":

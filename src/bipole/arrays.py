@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 type ArrayOrTensor = NDArray[Any] | Tensor
+LUMA = (0.299, 0.587, 0.114)
+"""The weights of red, green and blue in a grey image."""
 
 
 def is_tensor(value: object) -> TypeGuard[Tensor]:

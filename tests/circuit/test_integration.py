@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bipole.circuit import Area, Circuit, Column, Integration, Population, Projection
-from bipole.circuit.integration import gather
+from bipole.circuit.integration import gaussian_mean
 from bipole.circuit.population import bell, disc
 
 VELOCITIES = torch.tensor(disc(4)).float()
@@ -30,10 +30,10 @@ def test_channels_that_vary_by_place_are_read_like_a_grid():
 @given(st.integers(1, 20), st.integers(1, 20), st.integers(1, 4))
 def test_gathering_keeps_a_constant_and_commutes_with_a_flip(height, width, factor):
     x = torch.rand(1, 2, height, width, generator=torch.Generator().manual_seed(0))
-    gathered = gather(x, 1.3, factor)
+    gathered = gaussian_mean(x, 1.3, factor)
     assert gathered.shape[2:] == (math.ceil(height / factor), math.ceil(width / factor))
-    torch.testing.assert_close(gather(x.flip(2, 3), 1.3, factor), gathered.flip(2, 3))
-    torch.testing.assert_close(gather(x + 1, 1.3, factor), gathered + 1)
+    torch.testing.assert_close(gaussian_mean(x.flip(2, 3), 1.3, factor), gathered.flip(2, 3))
+    torch.testing.assert_close(gaussian_mean(x + 1, 1.3, factor), gathered + 1)
 
 
 def test_feedback_arrives_where_each_velocity_will_be():
@@ -48,7 +48,7 @@ def test_feedback_arrives_where_each_velocity_will_be():
 def test_the_loop_carries_a_velocity_along_an_ambiguous_row():
     drive = (VELOCITIES[:, 0] == 1).float().view(1, -1, 1, 1).repeat(1, 1, 1, 12)
     drive[0, :, 0, 0] = (VELOCITIES - torch.tensor([1, 2])).norm(dim=1) == 0
-    stage = Integration(Column(), field=1.0, gain=1e12, surround=10.0, tuning=0.3, prompt=True)
+    stage = Integration(Column(), field=1.0, gain=1e12, surround=10.0, tuning=0.3, instant=True)
     v1 = Area(Column(alpha=1e4, feedback_gain=1e3), pool=lambda r: 1e6 * r.sum(1, keepdim=True))
     projections = [
         Projection("input", "V1"),

@@ -21,10 +21,10 @@ def pan(velocity, frames=2, size=(56, 72), picture=0):
     return scenes.pan(PICTURES[picture], size, torch.tensor(velocity).expand(frames - 1, 2))
 
 
-def error(display, turned, speed, lesions=()):
+def error(display, rotation_deg, speed, lesions=()):
     film, region = display
     velocity = read.velocities(MotionModel("paper", lesions)(film[None])[0], region)
-    return abs(read.settled(velocity, turned, speed))
+    return abs(read.settled(velocity, rotation_deg, speed))
 
 
 @settings(max_examples=10)
@@ -41,12 +41,12 @@ def test_a_translation_is_recovered(degrees, speed):
 @given(
     st.sampled_from(["sine", "square"]), st.floats(0.5, 1.5), st.floats(3.75, 11), st.floats(0, 360)
 )
-def test_a_grating_follows_its_window(wave, wavelength, speed, turned):
+def test_a_grating_follows_its_window(wave, wavelength, speed, rotation_deg):
     stripes = draw.Grating(wave, wavelength)
-    slot = draw.barberpole(SCREEN, stripes, 1.25, speed, 45, turned, 250)
-    circle = draw.drifting(SCREEN, stripes, 3, speed, turned, 250), draw.disc(SCREEN, 4, 3)
-    assert error(slot, turned, speed) < 15
-    assert error(circle, turned, speed) < 15
+    slot = draw.barberpole(SCREEN, stripes, 1.25, speed, 45, rotation_deg, 250)
+    circle = draw.drifting(SCREEN, stripes, 3, speed, rotation_deg, 250), draw.disc(SCREEN, 4, 3)
+    assert error(slot, rotation_deg, speed) < 15
+    assert error(circle, rotation_deg, speed) < 15
 
 
 def test_junction_cells_discount_occluded_ends_only():

@@ -19,7 +19,7 @@ from bipole.circuit.population import bell, velocity_blur
 from bipole.circuit.wiring import Projection
 
 
-def gather(x: Tensor, sigma: Value, factor: int = 1, offset: float = 0.5) -> Tensor:
+def gaussian_mean(x: Tensor, sigma: Value, factor: int = 1, offset: float = 0.5) -> Tensor:
     """A Gaussian mean of `x` for each cell of a grid that is `factor` times coarser.
 
     `sigma` is in cells of `x` and may be a tensor that is being fitted. `offset` is where each
@@ -44,7 +44,7 @@ def _kept_gaussians(*arguments: Value) -> Tensor:
         return _gaussians(*arguments)
 
 
-class Mix(nn.Module):
+class _Mix(nn.Module):
     """Mixes the channels at each place by a `(C_out, C)` matrix, which may carry gradients."""
 
     matrix: Tensor
@@ -57,7 +57,7 @@ class Mix(nn.Module):
         return (self.matrix @ x.flatten(2)).unflatten(2, x.shape[2:])
 
 
-class Prompt(Area):
+class InstantArea(Area):
     """An area that is much quicker than a step, so that each step is a steady-state pass."""
 
     def advance(
@@ -95,12 +95,12 @@ class Integration:
     """The SD over which the dividing input is pooled. Above 0, strong places subdue weak ones."""
     spread: float = 0.0
     """The SD over space of the feedback."""
-    prompt: bool = False
+    instant: bool = False
     """Whether the cells reach their steady state within each step."""
 
     def area(self) -> Area:
         """The sheet of columns."""
-        return (Prompt if self.prompt else Area)(
+        return (InstantArea if self.instant else Area)(
             self.column,
             lateral=self._link if self.lateral else None,
             surround=self._divide,
@@ -126,18 +126,18 @@ class Integration:
 
         `travel` is how many of the stage's cells a unit of velocity covers in one step.
         """
-        steps: list[nn.Module] = [Mix(velocity_blur(velocities, self.tuning))]
+        steps: list[nn.Module] = [_Mix(velocity_blur(velocities, self.tuning))]
         steps += [_Spread(self.spread / self.shrink)] if self.spread else []
         steps += [Kernel(_shifts(travel * velocities), "nearest")] if travel else []
         return Projection(source, target, nn.Sequential(*steps), modulates=True, synapse=synapse)
 
     def _link(self, output: Tensor) -> Tensor:
-        return gather(output, self.lateral / self.shrink)
+        return gaussian_mean(output, self.lateral / self.shrink)
 
     def _divide(self, drive: Tensor) -> Tensor:
         around = total(drive)
         if self.surround_field:
-            around = gather(around, self.surround_field / self.shrink)
+            around = gaussian_mean(around, self.surround_field / self.shrink)
         return self.surround * around
 
 
@@ -152,7 +152,7 @@ class _Spread(nn.Module):
         self.sigma = sigma
 
     def forward(self, x: Tensor) -> Tensor:
-        return gather(x, self.sigma)
+        return gaussian_mean(x, self.sigma)
 
 
 class _Pooling(nn.Module):
@@ -166,7 +166,7 @@ class _Pooling(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         expanded = (x + 1e-9) ** self.stage.power
-        return self.weights * gather(expanded, self.stage.field, self.stage.shrink)
+        return self.weights * gaussian_mean(expanded, self.stage.field, self.stage.shrink)
 
 
 def _shifts(moves: Tensor) -> Tensor:

@@ -29,7 +29,7 @@ def maps(sheet: Tensor) -> Tensor:
     return sheet.unflatten(1, (-1, ORIENTATIONS))
 
 
-def first(sheet: Tensor, count: int = 1) -> Tensor:
+def first_maps(sheet: Tensor, count: int = 1) -> Tensor:
     """The first ``count`` maps. Cutting the last axis keeps the gradient channels-last as well."""
     return sheet.movedim(1, 3)[..., : count * ORIENTATIONS].contiguous().movedim(3, 1)
 

@@ -19,12 +19,14 @@ def group(
         int | None, Option(metavar="N", help="Stop after N passes. Default: when it has settled.")
     ] = None,
     eccentricity: Annotated[
-        float | None,
-        Option(metavar="PX", help="Like figures group at up to 0.3 of this apart. Default: 72."),
-    ] = None,
+        str, Option(metavar="DEG", help="Like figures group at up to 0.3 of this apart.")
+    ] = "9",
+    ppd: Annotated[float, Option(help="Pixels per degree.")] = 8.0,
     lesion: Lesions = None,
     out: Out = RESULTS / "group",
 ) -> None:
     """Show what is bound to one place in an image, and how the binding spreads."""
-    bipole.group(image, at, passes=passes, eccentricity=eccentricity, lesions=lesion or (), out=out)
+    bipole.group(
+        image, at, passes=passes, eccentricity=eccentricity, ppd=ppd, lesions=lesion or (), out=out
+    )
     echo(f"Group: {out}")

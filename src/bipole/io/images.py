@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from bipole.arrays import ArrayOrTensor, is_tensor, library, to_tensor
+from bipole.arrays import LUMA, ArrayOrTensor, is_tensor, library, to_tensor
 from bipole.errors import UserError
 from bipole.io import pillow, tiff
 from bipole.io.decoding import begins_like, shown
@@ -26,7 +26,6 @@ type ImageLike = str | Path | NDArray[Any] | Tensor | Image.Image
 
 _ENDINGS = "apng avif bmp btf gif jfif jp2 jpe jpeg jpg pbm pgm png pnm ppm tga tif tiff webp"
 SUFFIXES = frozenset(f".{ending}" for ending in _ENDINGS.split())
-_LUMA = (0.299, 0.587, 0.114)
 
 
 def as_image(source: ImageLike) -> Tensor:
@@ -95,7 +94,7 @@ def to_grey[A: (NDArray[Any], Tensor)](image: A) -> A:
     """The luma of ``(..., C, H, W)`` images, with one channel."""
     if image.shape[-3] == 1:
         return image
-    red, green, blue = (weight * image[..., n : n + 1, :, :] for n, weight in enumerate(_LUMA))
+    red, green, blue = (weight * image[..., n : n + 1, :, :] for n, weight in enumerate(LUMA))
     return red + green + blue
 
 

@@ -5,7 +5,6 @@ import math
 import torch
 from torch import Tensor
 
-ORIENTATIONS = 8
 OPPONENTS = ((0.3, 0.59, 0.11), (1.0, -1.0, 0.0), (0.5, 0.5, -1.0))
 
 

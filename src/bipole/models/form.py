@@ -26,7 +26,7 @@ from bipole.models.form_cells import (
     Lateral,
     Threshold,
     ToV1,
-    only,
+    reaching_from,
 )
 
 
@@ -81,7 +81,7 @@ def wiring(p: FormParameters) -> tuple[dict[str, Area], list[Projection]]:
     }
     upward = [
         Projection("input", "V1", ToV1(v1)),
-        Projection("edges", "V2", nn.Sequential(Compress(5), Mix(5, v2, only(1, v2, 5)))),
+        Projection("edges", "V2", nn.Sequential(Compress(5), Mix(5, v2, reaching_from(1, v2, 5)))),
         Projection("surfaces", "V4", nn.Sequential(Compress(15), Mix(15, v4))),
         Projection("V1", "V2", Bipoles(v1, v2)),
         Projection("V2", "V4", Contrasts(v2, v4)),

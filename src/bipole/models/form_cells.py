@@ -20,7 +20,7 @@ from bipole.circuit.steerable import (
     Lobes,
     Mix,
     Symmetry,
-    first,
+    first_maps,
     halve,
     join,
 )
@@ -50,12 +50,12 @@ class Filters(nn.Module):
         colours = mix(self.opponents, image.expand(-1, 3, -1, -1))
         finest = halve(_amplitude(self.finest.simple(colours[:, :1])))
         fine = self.fine.simple(colours[:, :1])
-        fine_light, fine = halve(first(fine).relu()), halve(fine.abs())
+        fine_light, fine = halve(first_maps(fine).relu()), halve(fine.abs())
         sizes = []
         for _ in range(5):
             colours = shrink(colours)
             light = self.coarse.simple(colours[:, :1])
-            sizes.append(join(light, self.coarse.odd(colours[:, 1:]), first(light).relu()))
+            sizes.append(join(light, self.coarse.odd(colours[:, 1:]), first_maps(light).relu()))
         medium, large, *largest = (size.abs() for size in sizes)
         energy = _amplitude(medium)
         tuned = (energy + _amplitude(fine)) / 2
@@ -116,7 +116,7 @@ class ToV1(nn.Module):
 
     def forward(self, sheet: Tensor) -> Tensor:
         sheet = self.compress(sheet)
-        complex_cells, end_stopped = first(sheet, 2).chunk(2, 1)
+        complex_cells, end_stopped = first_maps(sheet, 2).chunk(2, 1)
         return join(self.WEAK * complex_cells, end_stopped, self.mix(sheet))
 
 
@@ -135,7 +135,7 @@ def _per_channel(values: Tensor, sheet: Tensor) -> Tensor:
     return values.repeat_interleave(ORIENTATIONS).to(sheet)[:, None, None]
 
 
-def only(start: int, count: int, sources: int) -> Tensor:
+def reaching_from(start: int, count: int, sources: int) -> Tensor:
     """The table for a `Mix` that reaches only the maps from ``start`` on."""
     allowed = torch.zeros(count, sources, dtype=torch.bool)
     allowed[start:] = True
@@ -167,13 +167,13 @@ class Bipoles(nn.Module):
         self.short = Lobes(2, short, (1.3, 2.5))
         self.long = Lobes(2, long, (1.5, 2.6, 3.8, 5.1, 6.5))
         self.local = Subfields(sources, 2 * sources)
-        allowed = only(1, targets, 3 * sources + short + long)
+        allowed = reaching_from(1, targets, 3 * sources + short + long)
         allowed[0, : short + long] = True
         self.mix = Mix(allowed.shape[1], targets, allowed)
 
     def forward(self, v1: Tensor) -> Tensor:
         v1 = halve(v1)
-        inducers = first(v1, 2)
+        inducers = first_maps(v1, 2)
         return self.mix(join(self.short(inducers), self.long(halve(inducers)), v1, self.local(v1)))
 
 
@@ -222,7 +222,7 @@ class Lateral(nn.Module):
         super().__init__()
         self.near = nn.Sequential(Mix(count, near), Field(["even"] * near, radius))
         self.far = nn.Sequential(Mix(count, far), Field(["even"] * far, radius)) if far else None
-        self.mix = Mix(near + far, count, only(start, count, near + far))
+        self.mix = Mix(near + far, count, reaching_from(start, count, near + far))
 
     def forward(self, sheet: Tensor) -> Tensor:
         near = self.near(sheet)
@@ -237,7 +237,7 @@ class Feedback(nn.Module):
 
     def __init__(self, sources: int, targets: int) -> None:
         super().__init__()
-        allowed = only(1, targets, sources)
+        allowed = reaching_from(1, targets, sources)
         allowed[0, 0] = True
         self.mix, self.field = Mix(sources, targets, allowed), Field(["even"] * targets, 2, steps=2)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from torch import Tensor
 
-from bipole.circuit.steerable import first
+from bipole.circuit.steerable import first_maps
 from bipole.errors import look_up
 from bipole.models.form import PRESETS, FormCircuit, FormParameters
 
@@ -24,6 +24,6 @@ class TextureModel(FormCircuit):
         super().__init__(look_up("preset", preset, PRESETS), lesions)
 
     def forward(self, image: Tensor) -> Tensor:
-        cells = first(self.settle(image)["V4"])
+        cells = first_maps(self.settle(image)["V4"])
         between = cells[:, 1::2]
         return (2 * cells[:, ::2] + between + between.roll(1, 1)) / 4

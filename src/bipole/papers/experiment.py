@@ -23,7 +23,7 @@ OPPOSITE: dict[Status | None, Status] = {
 class Outcome:
     """A tidy table, the effects read from it, and what to show.
 
-    `predicted` names the effects that were not in view when the parameters were chosen.
+    `predicted` names the effects that we had not looked at when we chose the parameters.
     """
 
     table: pd.DataFrame
@@ -51,7 +51,7 @@ def experiments() -> dict[str, Experiment]:
     return {experiment.name: experiment for experiment in found if experiment}
 
 
-def lost(intact: Effect, lesioned: Effect, label: str) -> Effect:
+def lesion_control(intact: Effect, lesioned: Effect, label: str) -> Effect:
     """The control that a lesion removes an effect. It says nothing if the circuit lacks it too."""
     criterion = replace(lesioned.criterion, outside=not lesioned.criterion.outside)
     name = f"control, {label}: no longer true that {lesioned.name}"
@@ -74,7 +74,7 @@ def with_lesions(
     findings = {subject.name: paradigm.run(subject, settings) for subject in subjects}
     intact = findings[subjects[0].name].effects
     controls = [
-        lost(before, after, label)
+        lesion_control(before, after, label)
         for label, words in removes.items()
         for before, after in zip(intact, findings[label].effects, strict=True)
         if any(word in before.name for word in words)

@@ -33,23 +33,27 @@ STAGES = {
 """One film has three tests, each after so many milliseconds of motion and of blank screen."""
 
 
-def _stimuli(d: dict[str, Any]) -> tuple[Callable[[float, float], Tensor], Tensor]:
+def _stimuli(display: dict[str, Any]) -> tuple[Callable[[float, float], Tensor], Tensor]:
     """The adapting film for a speed and a duration, and a test that moves in no direction."""
-    if d["stimulus"] == "grating":
-        window = (SCREEN, draw.Grating(wavelength=d["wavelength"], phase=d["phase"]), SIZE - 1)
-        test = draw.flickering(*window, SPEED, d["turned"], TEST_MS)
-        return lambda speed, ms: draw.drifting(*window, speed, d["turned"], ms), test
+    if display["stimulus"] == "grating":
+        window = (
+            SCREEN,
+            draw.Grating(wavelength=display["wavelength"], phase=display["phase"]),
+            SIZE - 1,
+        )
+        test = draw.flickering(*window, SPEED, display["rotation_deg"], TEST_MS)
+        return lambda speed, ms: draw.drifting(*window, speed, display["rotation_deg"], ms), test
 
     def dots(speed: float, ms: float, coherence: float = 1.0) -> Tensor:
         speeds = torch.full((SCREEN.frames(ms), 60), speed)
-        return draw.dots(SCREEN, SIZE, speeds, d["turned"], d["seed"], coherence)
+        return draw.dots(SCREEN, SIZE, speeds, display["rotation_deg"], display["seed"], coherence)
 
     return dots, dots(0.0, TEST_MS, 0.0)
 
 
-def _answers(subject: FlowSubject, d: dict[str, Any], speed: float) -> np.ndarray:
+def _answers(subject: FlowSubject, display: dict[str, Any], speed: float) -> np.ndarray:
     """The speed along the display's axis in the adapting film's end, and then in each test."""
-    adapt, test = _stimuli(d)
+    adapt, test = _stimuli(display)
     parts: list[Tensor] = []
     ends: list[int] = []
     for motion_ms, blank_ms in STAGES.values():
@@ -63,13 +67,16 @@ def _answers(subject: FlowSubject, d: dict[str, Any], speed: float) -> np.ndarra
     film, count = torch.cat(parts), len(test) - 1
     pairs = [pair for end in ends for pair in range(end - 1 - count, end - 1)]
     velocity = read.velocities(subject.watch(film, pairs), draw.disc(SCREEN, SIZE, SIZE - 1))
-    return read.along(velocity, d["turned"]).reshape(len(ends), count).mean(1)
+    return read.along(velocity, display["rotation_deg"]).reshape(len(ends), count).mean(1)
 
 
 def run(subject: FlowSubject, settings: Settings) -> Finding:
     """Each test follows motion one way and, in a second film, the other, so any bias cancels."""
     shown = displays(settings, 6, stimulus=("dots", "grating"), wavelength=(0.75, 1.0))
-    shares = [(_answers(subject, d, SPEED) - _answers(subject, d, -SPEED)) / 2 for d in shown]
+    shares = [
+        (_answers(subject, display, SPEED) - _answers(subject, display, -SPEED)) / 2
+        for display in shown
+    ]
     seen, *tests = 100 * np.transpose(shares) / SPEED
     drifts = pd.DataFrame(-np.transpose(tests), columns=list(STAGES))
     brief, long, rested = (drifts[stage] for stage in STAGES)
@@ -83,7 +90,7 @@ def run(subject: FlowSubject, settings: Settings) -> Finding:
         Effect("the drift grows with exposure", mean_of(long - brief), unit, at_least(0.5)),
         Effect("the drift fades with rest", mean_of(long - rested), unit, at_least(0.5)),
     ]
-    trials = drifts.assign(stimulus=[d["stimulus"] for d in shown])
+    trials = drifts.assign(stimulus=[display["stimulus"] for display in shown])
     trials = trials.melt("stimulus", var_name="test", value_name="opposite_drift_percent")
     return Finding(
         summarise(trials, ["stimulus", "test"], "opposite_drift_percent"),
@@ -92,7 +99,9 @@ def run(subject: FlowSubject, settings: Settings) -> Finding:
 
 
 def show() -> Pictures:
-    adapt, test = _stimuli({"stimulus": "grating", "wavelength": 1.0, "phase": 0.0, "turned": 0.0})
+    adapt, test = _stimuli(
+        {"stimulus": "grating", "wavelength": 1.0, "phase": 0.0, "rotation_deg": 0.0}
+    )
     return {"A drifting grating, and then flicker": torch.cat([adapt(SPEED, 500.0), test, test])}
 
 

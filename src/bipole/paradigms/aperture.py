@@ -1,4 +1,4 @@
-"""The aperture problem: an edge gives only its motion across itself, until its ends are heard."""
+"""The aperture problem: an edge gives only its motion across itself, until its ends correct it."""
 
 import numpy as np
 import pandas as pd
@@ -26,13 +26,22 @@ WAVELENGTHS, GRATING_SPEEDS = (0.5, 1.0, 1.5), (3.75, 7.5, 11.25)
 def bars(subject: FlowSubject, settings: Settings) -> pd.DataFrame:
     """The direction at a bar's centre over time: 0 is the true one, and 45 the bar's normal."""
     parts = []
-    for number, d in enumerate(displays(settings, 6, contrast=(-0.8, 0.8), side=(-1, 1))):
+    for number, display in enumerate(displays(settings, 6, contrast=(-0.8, 0.8), side=(-1, 1))):
         for length in LENGTHS:
-            shape = (length, d["contrast"], SPEED, d["side"] * SLANT, d["turned"], MS)
+            shape = (
+                length,
+                display["contrast"],
+                SPEED,
+                display["side"] * SLANT,
+                display["rotation_deg"],
+                MS,
+            )
             film, middle = draw.oblique_bar(SCREEN, *shape)
-            course = read.angles(read.velocities(subject.watch(film), middle), d["turned"], SPEED)
+            course = read.angles(
+                read.velocities(subject.watch(film), middle), display["rotation_deg"], SPEED
+            )
             labels = {"stimulus": f"bar of {length:g}°", "display": number, "length": length}
-            measured = {"time_ms": read.times(course), "direction": d["side"] * course}
+            measured = {"time_ms": read.times(course), "direction": display["side"] * course}
             parts.append(pd.DataFrame(labels | measured))
     return pd.concat(parts, ignore_index=True)
 
@@ -41,12 +50,20 @@ def gratings(subject: FlowSubject, settings: Settings) -> pd.DataFrame:
     """The error in the direction of a grating in a circle, which has no ends that could help."""
     rows = []
     options = {"wavelength": WAVELENGTHS, "speed": GRATING_SPEEDS, "diameter": (2.0, 3.0, 4.0)}
-    for d in displays(settings, 12, wave=("sine", "square"), **options):
-        grating = draw.Grating(d["wave"], d["wavelength"], phase=d["phase"])
-        film = draw.drifting(SCREEN, grating, d["diameter"], d["speed"], d["turned"], MS)
-        window = draw.disc(SCREEN, d["diameter"] + 1, d["diameter"])
+    for display in displays(settings, 12, wave=("sine", "square"), **options):
+        grating = draw.Grating(display["wave"], display["wavelength"], phase=display["phase"])
+        film = draw.drifting(
+            SCREEN, grating, display["diameter"], display["speed"], display["rotation_deg"], MS
+        )
+        window = draw.disc(SCREEN, display["diameter"] + 1, display["diameter"])
         velocity = read.velocities(subject.watch(film, read.LATE), window)
-        rows.append((f"{d['wave']} grating", MS, read.settled(velocity, d["turned"], d["speed"])))
+        rows.append(
+            (
+                f"{display['wave']} grating",
+                MS,
+                read.settled(velocity, display["rotation_deg"], display["speed"]),
+            )
+        )
     return pd.DataFrame(rows, columns=["stimulus", "time_ms", "direction"])
 
 
@@ -108,6 +125,7 @@ PARADIGM = Paradigm(
             "The direction at the bar's centre. The true one is 0°, and the normal is 45°.",
             *("time_ms", "direction", "model", "stimulus"),
             reference=0,
+            unit="degrees",
             where="stimulus.str.startswith('bar')",
         )
     ],

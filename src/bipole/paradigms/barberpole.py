@@ -32,16 +32,18 @@ CONDITIONS = {"sine": ("sine", 0), "square": ("square", 0), "square, occluders":
 def run(subject: FlowSubject, settings: Settings) -> Finding:
     """The slot's long side lies at 0 degrees, the stripes' normal at 45, the short side at 90."""
     rows = []
-    for number, d in enumerate(displays(settings, 12, **OPTIONS)):
+    for number, display in enumerate(displays(settings, 12, **OPTIONS)):
         for name, (wave, occluded) in CONDITIONS.items():
-            grating = draw.Grating(wave, d["wavelength"], phase=d["phase"])
-            motion = (d["speed"], d["side"] * SLANT, d["turned"], MS)
+            grating = draw.Grating(wave, display["wavelength"], phase=display["phase"])
+            motion = (display["speed"], display["side"] * SLANT, display["rotation_deg"], MS)
             film, slot = draw.barberpole(
-                SCREEN, grating, d["width"], *motion, occluded * d["panels"]
+                SCREEN, grating, display["width"], *motion, occluded * display["panels"]
             )
             velocity = read.velocities(subject.watch(film, read.LATE), slot)
-            angle = d["side"] * read.settled(velocity, d["turned"], d["speed"])
-            rows.append((number, name, d["width"], angle))
+            angle = display["side"] * read.settled(
+                velocity, display["rotation_deg"], display["speed"]
+            )
+            rows.append((number, name, display["width"], angle))
     trials = pd.DataFrame(rows, columns=["display", "grating", "slot_width_deg", "direction"])
     found = trials.pivot(index="display", columns="grating", values="direction")
     effects = [
@@ -87,6 +89,7 @@ PARADIGM = Paradigm(
             "The stripes' direction. The slot's long side is 0°, and the stripes' normal is 45°.",
             *("slot_width_deg", "direction", "model", "grating"),
             reference=0,
+            unit="degrees",
         )
     ],
 )

@@ -27,14 +27,24 @@ SEEN = {"free": 90.0, "hidden": 0.0}
 
 def run(subject: FlowSubject, settings: Settings) -> Finding:
     rows = []
-    for number, d in enumerate(displays(settings, 8, **OPTIONS)):
+    for number, display in enumerate(displays(settings, 8, **OPTIONS)):
         for ends, seen in SEEN.items():
-            panels = -0.5 * d["contrast"] * (ends == "hidden")
-            shape = (d["height"], d["contrast"], d["speed"], d["turned"], MS, panels)
+            panels = -0.5 * display["contrast"] * (ends == "hidden")
+            shape = (
+                display["height"],
+                display["contrast"],
+                display["speed"],
+                display["rotation_deg"],
+                MS,
+                panels,
+            )
             film, bars = draw.chopsticks(SCREEN, *shape)
             flow = subject.watch(film, read.LATE)
             angles = [
-                side * read.settled(read.velocities(flow, bar), d["turned"] + 90, d["speed"])
+                side
+                * read.settled(
+                    read.velocities(flow, bar), display["rotation_deg"] + 90, display["speed"]
+                )
                 for side, bar in zip((1, -1), bars, strict=True)
             ]
             rows.append((number, ends, np.mean(angles), np.abs(np.subtract(angles, seen)).mean()))
@@ -72,6 +82,7 @@ PARADIGM = Paradigm(
             *("ends", "direction", "model"),
             kind="bar",
             reference=45,
+            unit="degrees",
         )
     ],
 )

@@ -39,14 +39,24 @@ def human_bend(ratio: pd.Series) -> pd.Series:
 def run(subject: FlowSubject, settings: Settings) -> Finding:
     """The path is the sum of the flow on the patch, read in the same way in every condition."""
     rows = []
-    for number, d in enumerate(displays(settings, 8, **OPTIONS)):
-        grating = draw.Grating("sine", d["wavelength"], 1.0, d["phase"])
+    for number, display in enumerate(displays(settings, 8, **OPTIONS)):
+        grating = draw.Grating("sine", display["wavelength"], 1.0, display["phase"])
         for ratio in RATIOS:
-            motion = (d["speed"], d["side"] * ratio * d["speed"], d["turned"], MS)
-            film = draw.curveball(SCREEN, grating, d["sigma"], *motion)
+            motion = (
+                display["speed"],
+                display["side"] * ratio * display["speed"],
+                display["rotation_deg"],
+                MS,
+            )
+            film = draw.curveball(SCREEN, grating, display["sigma"], *motion)
             path = read.velocities(subject.watch(film), read.contrast_of(film)).nanmean(0)
             rows.append(
-                (number, ratio, d["side"] * float(read.angles(path, d["turned"], d["speed"])))
+                (
+                    number,
+                    ratio,
+                    display["side"]
+                    * float(read.angles(path, display["rotation_deg"], display["speed"])),
+                )
             )
     trials = pd.DataFrame(rows, columns=["display", "drift_ratio", "bend"])
     trials["error"] = (trials["bend"] - human_bend(trials["drift_ratio"])).abs()

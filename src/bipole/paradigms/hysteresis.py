@@ -25,19 +25,19 @@ DOTS = 60
 REVERSED = np.arange(DOTS + 1)
 
 
-def film_of(size: float, speed: float, turned: float, seed: int) -> Tensor:
+def film_of(size: float, speed: float, rotation_deg: float, seed: int) -> Tensor:
     """All dots move one way at first, and in each frame one more of them reverses."""
     signs = torch.where(torch.arange(DOTS) < torch.tensor(REVERSED)[:, None], -1.0, 1.0)
-    return draw.dots(SCREEN, size, speed * signs, turned, seed)
+    return draw.dots(SCREEN, size, speed * signs, rotation_deg, seed)
 
 
 def run(subject: FlowSubject, settings: Settings) -> Finding:
     """The decision is the sign of the dots' mean flow along their first direction."""
     votes = []
-    for d in displays(settings, 8, size=(3.0, 4.0), speed=(7.5, 11.25)):
-        film = film_of(d["size"], d["speed"], d["turned"], d["seed"])
+    for display in displays(settings, 8, size=(3.0, 4.0), speed=(7.5, 11.25)):
+        film = film_of(display["size"], display["speed"], display["rotation_deg"], display["seed"])
         velocity = read.velocities(subject.watch(film), read.contrast_of(film))
-        votes.append(read.along(velocity, d["turned"]) / d["speed"])
+        votes.append(read.along(velocity, display["rotation_deg"]) / display["speed"])
     vote = np.array(votes)
     follows = (vote[:, :6].mean(1) > read.FLAT) & (vote[:, -3:].mean(1) < -read.FLAT)
     first = pd.DataFrame((np.sign(vote) + 1) / 2, columns=(100 * REVERSED / DOTS).round(1))

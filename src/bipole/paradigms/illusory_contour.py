@@ -29,12 +29,14 @@ FAINTEST = 0.01
 """Responses are shares of that to a real edge. Below this share they count as nothing."""
 
 
-def _on_lines(strength: Tensor, turned: float, distance: float, start: float, end: float) -> float:
+def _on_lines(
+    strength: Tensor, rotation_deg: float, distance: float, start: float, end: float
+) -> float:
     """The mean response from `start` to `end` along the four sides of a square.
 
     At each step along a side, the strongest response across it counts.
     """
-    x, y = SCREEN.axes(KANIZSA_SIZE, turned)
+    x, y = SCREEN.axes(KANIZSA_SIZE, rotation_deg)
     peaks = []
     for across, along in ((x, y), (-x, y), (y, x), (-y, x)):
         near = ((across - distance).abs() <= BAND) & (along.abs() >= start) & (along.abs() <= end)
@@ -48,22 +50,25 @@ def run(subject: ContourSubject, settings: Settings) -> Finding:
     """Responses count from that to the blank ground, in units of that to the inducers' edges."""
     rows = []
     shown = displays(settings, 12, side=(2.0, 3.0, 4.0), contrast=(-1.0, 1.0))
-    for number, d in enumerate(shown):
-        half, turned = d["side"] / 2, d["turned"] / 4
+    for number, display in enumerate(shown):
+        half, rotation_deg = display["side"] / 2, display["rotation_deg"] / 4
         for support in SUPPORTS:
             radius, shape = (
                 support * half,
-                (SCREEN, d["side"], support * half, d["contrast"], turned),
+                (SCREEN, display["side"], support * half, display["contrast"], rotation_deg),
             )
             images = torch.stack([kanizsa(*shape, aligned) for aligned in (True, False)])
-            figure, control = subject.see(images)
+            figure, control = subject.strength(images)
             gap = max((half - radius) / 2, 1 / SCREEN.ppd)
-            blank = _on_lines(figure, turned, KANIZSA_SIZE / 2 - 0.5, 0, gap)
-            real = _on_lines(figure, turned, half, half - 0.8 * radius, half - 0.2 * radius) - blank
+            blank = _on_lines(figure, rotation_deg, KANIZSA_SIZE / 2 - 0.5, 0, gap)
+            real = (
+                _on_lines(figure, rotation_deg, half, half - 0.8 * radius, half - 0.2 * radius)
+                - blank
+            )
             places = {
-                "illusory edge": _on_lines(figure, turned, half, 0, gap),
-                "inducers turned away": _on_lines(control, turned, half, 0, gap),
-                "outer hull": _on_lines(figure, turned, half + radius, 0, gap),
+                "illusory edge": _on_lines(figure, rotation_deg, half, 0, gap),
+                "inducers turned away": _on_lines(control, rotation_deg, half, 0, gap),
+                "outer hull": _on_lines(figure, rotation_deg, half + radius, 0, gap),
             }
             scale = real if real > 0.1 * float(figure.max() - figure.min()) else np.nan
             rows += [(number, support, name, (v - blank) / scale) for name, v in places.items()]

@@ -36,7 +36,7 @@ class Plot:
     Rows that share all three are averaged, and a column `human` is drawn beside them. `table`
     defaults to the experiment's own, or to the details named by `source`, and
     `where` selects its rows. `reference` is a height to
-    mark. Column names, less their underscores, label the axes.
+    mark. Column names, less their underscores, label the axes, and `unit` is that of `y`.
     """
 
     title: str
@@ -50,6 +50,7 @@ class Plot:
     where: str | None = None
     log_x: bool = False
     source: str | None = None
+    unit: str = ""
 
 
 @dataclass(frozen=True)
@@ -85,12 +86,12 @@ class Paradigm:
 def displays(settings: Settings, count: int, **options: Sequence[Any]) -> list[dict[str, Any]]:
     """`count` displays, or three times as many in a full run, each with values for `options`.
 
-    The values of each option come equally often, in an order of their own. `turned` is spread
+    The values of each option come equally often, in an order of their own. `rotation_deg` is spread
     evenly around the circle from a random start, and `phase` and `seed` are random.
     """
     random, count = np.random.default_rng(settings.seed), count * (3 if settings.full else 1)
     columns = {
-        "turned": ((random.random() + np.arange(count) / count) % 1 * 360).tolist(),
+        "rotation_deg": ((random.random() + np.arange(count) / count) % 1 * 360).tolist(),
         "phase": random.random(count).tolist(),
         "seed": random.integers(2**31, size=count).tolist(),
     }

@@ -51,7 +51,7 @@ def _by_strength(subject: ContourSubject) -> Judge:
     """
 
     def judge(images: Tensor) -> np.ndarray:
-        local = convolve(subject.see(images), SCREEN.ppd * CELL / 4)[..., ::4, ::4].flatten(1)
+        local = convolve(subject.strength(images), SCREEN.ppd * CELL / 4)[..., ::4, ::4].flatten(1)
         return local.topk(local.shape[1] * PATH_LENGTH // CELLS**2).values.mean(1).numpy()
 
     return judge

@@ -32,13 +32,20 @@ OPTIONS = {
 def run(subject: FlowSubject, settings: Settings) -> Finding:
     """Directions are measured from the pattern's, towards the gratings of a type II plaid."""
     parts = []
-    for number, d in enumerate(displays(settings, 12, **OPTIONS)):
-        gratings = [draw.Grating(d["wave"], d["wavelength"], 1.0, n * d["phase"]) for n in (1, 2)]
+    for number, display in enumerate(displays(settings, 12, **OPTIONS)):
+        gratings = [
+            draw.Grating(display["wave"], display["wavelength"], 1.0, n * display["phase"])
+            for n in (1, 2)
+        ]
         for name, pair in NORMALS.items():
-            normals = [d["side"] * normal for normal in pair]
-            film, middle = draw.plaid(SCREEN, gratings, normals, d["speed"], d["turned"], MS)
+            normals = [display["side"] * normal for normal in pair]
+            film, middle = draw.plaid(
+                SCREEN, gratings, normals, display["speed"], display["rotation_deg"], MS
+            )
             velocity = read.velocities(subject.watch(film), middle)
-            course = d["side"] * read.angles(velocity, d["turned"], d["speed"])
+            course = display["side"] * read.angles(
+                velocity, display["rotation_deg"], display["speed"]
+            )
             measured = {"time_ms": read.times(course), "direction": course}
             parts.append(pd.DataFrame({"plaid": name, "display": number} | measured))
     trials = pd.concat(parts, ignore_index=True)
@@ -85,6 +92,7 @@ PARADIGM = Paradigm(
             "The plaid's direction. The pattern's is 0°, and the type II gratings' average is 41°.",
             *("time_ms", "direction", "model", "plaid"),
             reference=0,
+            unit="degrees",
         )
     ],
 )

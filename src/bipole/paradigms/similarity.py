@@ -25,10 +25,12 @@ TARGETS = {"polarity": (WHITE, BLACK), "colour": (RED, GREEN), "orientation": (W
 """The target takes both values of a feature, so that no colour marks it as the target."""
 
 
-def _display(target: Colour, flanker: Colour | None = None, turned: float = 0.0) -> Configuration:
+def _display(
+    target: Colour, flanker: Colour | None = None, rotation_deg: float = 0.0
+) -> Configuration:
     changes = (("target_colour", target), ("flanker_colour", flanker or target))
-    pair = flanker and Pair(Shape("bars", turned), 8)
-    return Configuration(f"{target} {flanker} {turned}", pair, changes=changes)
+    pair = flanker and Pair(Shape("bars", rotation_deg), 8)
+    return Configuration(f"{target} {flanker} {rotation_deg}", pair, changes=changes)
 
 
 def _conditions() -> dict[tuple[str, str], list[Configuration]]:

@@ -32,13 +32,15 @@ WIDEST = np.log(8)
 """No match is sought beyond this factor."""
 
 
-def _seen_speeds(subject: FlowSubject, turned: float, phase: float) -> pd.DataFrame:
+def _seen_speeds(subject: FlowSubject, rotation_deg: float, phase: float) -> pd.DataFrame:
     """The logarithm of the speed that the model reports, by true speed and contrast."""
     middle, found = draw.disc(SCREEN, DIAMETER + 1, DIAMETER - 1), []
     for speed, contrast in product(SPEEDS, CONTRASTS):
         grating = draw.Grating("sine", WAVELENGTH, contrast, phase)
-        film = draw.drifting(SCREEN, grating, DIAMETER, speed, turned, MS)
-        found.append(read.along(read.velocities(subject.watch(film, read.LATE), middle), turned))
+        film = draw.drifting(SCREEN, grating, DIAMETER, speed, rotation_deg, MS)
+        found.append(
+            read.along(read.velocities(subject.watch(film, read.LATE), middle), rotation_deg)
+        )
     seen = np.mean(found, 1).reshape(len(SPEEDS), -1).clip(read.FLAT * SPEEDS[:, None] / 10)
     return pd.DataFrame(np.log(seen), SPEEDS, CONTRASTS)
 
@@ -55,7 +57,10 @@ def _match(seen: pd.DataFrame, speed: float, reference: float, test: float) -> f
 def run(subject: FlowSubject, settings: Settings) -> Finding:
     people = human_data("speed_contrast_by_observer")
     people = np.log(people.pivot(index="observer", columns=CONDITIONS, values=RATIO))
-    seen = [_seen_speeds(subject, d["turned"], d["phase"]) for d in displays(settings, 4)]
+    seen = [
+        _seen_speeds(subject, display["rotation_deg"], display["phase"])
+        for display in displays(settings, 4)
+    ]
     matches = [[_match(own, *condition) for condition in people.columns] for own in seen]
     model = pd.DataFrame(matches, columns=people.columns)
     speed, reference, test = (people.columns.get_level_values(name) for name in CONDITIONS)

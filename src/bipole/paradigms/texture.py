@@ -36,11 +36,13 @@ def pairs(settings: Settings) -> Iterator[tuple[int, int, int, BarTexture, Tenso
 
     A display keeps its ground in all conditions. A contrast equal to the noise makes no figure.
     """
-    for number, d in enumerate(displays(settings, 6, **OPTIONS)):
-        texture = BarTexture(d["spacing"], d["polarity"])
+    for number, display in enumerate(displays(settings, 6, **OPTIONS)):
+        texture = BarTexture(display["spacing"], display["polarity"])
         for noise, contrast in product(NOISES, CONTRASTS):
             images = [
-                texture.draw(SCREEN, np.random.default_rng([d["seed"], up]), contrast, noise, up)
+                texture.draw(
+                    SCREEN, np.random.default_rng([display["seed"], up]), contrast, noise, up
+                )
                 for up in (False, True)
             ]
             yield number, noise, contrast, texture, torch.stack(images)
@@ -60,7 +62,7 @@ def run(subject: ContourSubject, settings: Settings) -> Finding:
     """The model is told the two shapes, as people are, and picks that with more contour on it."""
     rows, flat = [], True
     for number, noise, contrast, texture, images in pairs(settings):
-        for upright, strength in zip((False, True), subject.see(images), strict=True):
+        for upright, strength in zip((False, True), subject.strength(images), strict=True):
             accuracy = special.ndtr(_evidence(strength, texture, upright) / INTERNAL_NOISE)
             rows.append((number, upright, noise, contrast, accuracy))
             flat &= not strength.std() > 0

@@ -70,9 +70,9 @@ def _passes(subject: BindingSubject, trial: Trial) -> float:
 def run(subject: BindingSubject, settings: Settings) -> Finding:
     """The model is cued at one mark. It answers "same" as soon as it has bound the other."""
     rows = []
-    for number, d in enumerate(displays(settings, 6)):
+    for number, display in enumerate(displays(settings, 6)):
         for along, on_screen in product(ALONG, ON_SCREEN):
-            random = np.random.default_rng([d["seed"], along, on_screen])
+            random = np.random.default_rng([display["seed"], along, on_screen])
             same, other = (_passes(subject, trial) for trial in trials(random, along, on_screen))
             rows.append(
                 (number, along, on_screen, same, (1 + np.isnan(other) - np.isnan(same)) / 2)

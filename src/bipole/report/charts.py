@@ -125,7 +125,7 @@ def figure_of(plot: Plot, default: pd.DataFrame) -> Figure:
     for ax in axes[len(parts) :]:
         ax.set_visible(False)
     for ax in axes[::columns]:
-        ax.set_ylabel(plot.y.replace("_", " "))
+        ax.set_ylabel(plot.y.replace("_", " ") + (plot.unit and f" ({plot.unit})"))
     if plot.hue:
         found = (zip(*ax.get_legend_handles_labels(), strict=True) for ax in axes)
         handles = {label: handle for pairs in found for handle, label in pairs}

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bipole.paradigms.crowding.contrasts import contrasts
 from bipole.paradigms.crowding.design import Design
-from bipole.paradigms.crowding.human import People
+from bipole.paradigms.crowding.human import OWN_GROUP, People
 from bipole.paradigms.crowding.tables import Tables
 from bipole.report import crowding_plots as plots
 from bipole.report.charts import colour, literal, panels
@@ -86,7 +86,7 @@ def beside_people(accuracy: pd.DataFrame, human: pd.DataFrame, pictures: Thumbna
     width = min(WIDTH, 2.5 + 0.6 * len(human))
     figure, axes = panels(len(models) + 1, 1, (width, 1.45 + 0.9 / len(models)), share=False)
     # A user's thresholds may be in any unit, so each group of data gets a scale of its own.
-    several = human["group"].nunique() > 1
+    several = human["group"].nunique() > 1 and (human["group"] == OWN_GROUP).any()
     scale = human.groupby("group")["threshold"].transform("max") if several else 1
     plots.difficulty(axes[0], human["threshold"] / scale, None, "0.35", ends)
     axes[0].set_title("people", fontsize=10, loc="left")

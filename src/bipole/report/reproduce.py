@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from bipole.papers.experiment import Experiment, Outcome
-from bipole.report.charts import figure_of
+from bipole.report.charts import Figure, colour, figure_of, literal, panels
 from bipole.report.page import Block, Section, chart, picture, render
 
 
@@ -20,6 +20,20 @@ def summary(effects: pd.DataFrame, not_run: Mapping[str, str]) -> list[str]:
         ),
         *(f"Not run, {name}: {reason}." for name, reason in not_run.items()),
     ]
+
+
+def tally(effects: pd.DataFrame) -> Figure:
+    """For each experiment, how many of its effects hold and how many do not."""
+    counts = effects.groupby("experiment", sort=False)["holds"].agg(["sum", "size"])
+    figure, (ax,) = panels(1, 1, (6.5, 1.2 + 0.28 * len(counts)))
+    names = [literal(name) for name in counts.index]
+    ax.barh(names, counts["size"], color=colour(1), label="does not hold")
+    ax.barh(names, counts["sum"], color=colour(0), label="holds")
+    ax.set_xlabel("number of effects")
+    ax.locator_params("x", integer=True)
+    ax.invert_yaxis()
+    figure.legend(loc="outside upper right", ncols=2, frameon=False, reverse=True)
+    return figure
 
 
 def _section(experiment: Experiment, outcome: Outcome, effects: pd.DataFrame) -> Section:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from bipole.paradigms.crowding.occlusion import SUM
 from bipole.paradigms.paradigm import Plot
 from bipole.paradigms.registry import paradigms
-from bipole.report import battery
+from bipole.report import battery, reproduce
 from bipole.report.charts import figure_of, message
 from bipole.report.page import Section, chart, render
 from bipole.report.verdicts import headline, pair_scores
@@ -21,7 +21,7 @@ def summary(cells: int, failed: Mapping[str, str]) -> list[str]:
 
 
 def ranking(tables: Mapping[str, pd.DataFrame], settings: Sequence[str]) -> pd.DataFrame:
-    """Models and settings by agreement with people: pairs reproduced less reversed, per pair.
+    """Models and settings by agreement with people: pairs reproduced minus reversed, per pair.
 
     The counts are means over the seeds, and a verdict that differs between seeds lists each.
     """
@@ -57,8 +57,7 @@ def overview(tables: Mapping[str, pd.DataFrame]) -> Figure:
     if "effects" in tables and "scores" in tables:
         return battery.scoreboard(tables["effects"], tables["scores"], list(paradigms()))
     if "effects" in tables:
-        shown = tables["effects"][["experiment", "holds"]].rename(columns={"holds": "share_held"})
-        return figure_of(Plot("", "experiment", "share_held", kind="bar"), shown)
+        return reproduce.tally(tables["effects"])
     return message("There is no table of an experiment to draw.")
 
 
@@ -66,7 +65,7 @@ def page(tables: Mapping[str, pd.DataFrame], cells: int, failed: Mapping[str, st
     """The merged results of whichever experiment was swept."""
     sections = []
     if "ranking" in tables:
-        note = "Agreement is the share of human pairs reproduced less the share reversed."
+        note = "Agreement is the share of human pairs reproduced minus the share reversed."
         figure = chart("Agreement with people", overview(tables))
         sections.append(Section("Models against people", [note, tables["ranking"], figure]))
     if "shares" in tables:

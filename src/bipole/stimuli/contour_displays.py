@@ -83,10 +83,10 @@ KANIZSA_SIZE = 10.0
 
 
 def kanizsa(
-    screen: Screen, side: float, radius: float, contrast: float, turned: float, aligned: bool
+    screen: Screen, side: float, radius: float, contrast: float, rotation_deg: float, aligned: bool
 ) -> Tensor:
     """Four discs at a square's corners. A quarter of each is missing, inwards or else outwards."""
-    x, y = (axis.abs() - side / 2 for axis in screen.axes(KANIZSA_SIZE, turned))
+    x, y = (axis.abs() - side / 2 for axis in screen.axes(KANIZSA_SIZE, rotation_deg))
     sign = -1 if aligned else 1
     mouth = (sign * x * screen.ppd + 0.5).clamp(0, 1) * (sign * y * screen.ppd + 0.5).clamp(0, 1)
     return screen.show(contrast * screen.within(torch.hypot(x, y), radius) * (1 - mouth))

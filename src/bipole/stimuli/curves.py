@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import ndimage, spatial
 from torch import Tensor
 
-Path = NDArray[np.complex128]
+Line = NDArray[np.complex128]
 """Points x + iy in pixels, one pixel apart along the path."""
 
 Layout = Literal["spiral", "meander"]
@@ -22,8 +22,8 @@ MARGIN, DOT = 12, 2.5  # The blank border, and the radius of a dot.
 class Curves:
     """A display of `side` by `side` pixels."""
 
-    pair: tuple[Path, Path]
-    lines: tuple[Path, ...]
+    pair: tuple[Line, Line]
+    lines: tuple[Line, ...]
     side: int
 
     def draw(self, stroke: float = 1.5, dots: Sequence[complex] = ()) -> Tensor:
@@ -57,7 +57,7 @@ def interleaved(
     pair = turn * np.stack([_resampled(path, 1.0)[: length + 1] for path in drawn])
     pair -= complex(*((part.min() + part.max()) / 2 for part in (pair.real, pair.imag)))
     half = max(abs(pair.real).max(), abs(pair.imag).max())
-    side, crossing = 2 * int(half + MARGIN), list[Path]()
+    side, crossing = 2 * int(half + MARGIN), list[Line]()
     while len(crossing) < lines:
         through = random.choice(pair.ravel())
         line = through + np.exp(1j * np.pi * random.random()) * np.arange(-1.5 * side, 1.5 * side)
@@ -69,7 +69,7 @@ def interleaved(
     return Curves((first, second), tuple(line + centre for line in crossing), side)
 
 
-def _spirals(random: np.random.Generator, length: int, apart: float) -> list[Path]:
+def _spirals(random: np.random.Generator, length: int, apart: float) -> list[Line]:
     angle = np.arange(0, np.sqrt(2 * np.pi * length / apart) + 1, 0.005)
     depth, phase = random.uniform(0, 0.08, 2), random.uniform(0, 2 * np.pi, 2)
     radius = 20 + apart * angle / np.pi
@@ -81,7 +81,7 @@ def _spirals(random: np.random.Generator, length: int, apart: float) -> list[Pat
     return list(radius * squeeze * np.exp(1j * both))
 
 
-def _meanders(random: np.random.Generator, length: int, apart: float) -> list[Path]:
+def _meanders(random: np.random.Generator, length: int, apart: float) -> list[Line]:
     radius, straight = random.uniform(26, 34), random.uniform(0.8, 1.2) * 6 * np.sqrt(length)
     along, period = np.arange(0, 1.5 * length + 200, 0.5), straight + np.pi * radius
     limb, within = np.divmod(along, period)
@@ -92,10 +92,10 @@ def _meanders(random: np.random.Generator, length: int, apart: float) -> list[Pa
     return [0.5 * np.cumsum(heading) + side * 1j * heading * apart / 2 for side in (-1, 1)]
 
 
-def _resampled(path: Path, step: float) -> Path:
+def _resampled(path: Line, step: float) -> Line:
     along = np.concatenate([[0], np.cumsum(abs(np.diff(path)))])
     return np.interp(np.arange(0, along[-1], step), along, path)
 
 
-def _yx(points: Path) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _yx(points: Line) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     return points.imag, points.real

@@ -1,7 +1,7 @@
 """The textbook motion displays, as `(T, 1, H, W)` films.
 
 Lengths are in degrees, speeds in degrees per second and durations in milliseconds. Each display
-is described upright, and `turned` turns all of it counter-clockwise.
+is described upright, and `rotation_deg` turns all of it counter-clockwise.
 """
 
 import math
@@ -41,19 +41,20 @@ def disc(screen: Screen, size: float, diameter: float) -> Tensor:
 
 
 def drifting(
-    screen: Screen, grating: Grating, diameter: float, speed: float, turned: float, ms: float
+    screen: Screen, grating: Grating, diameter: float, speed: float, rotation_deg: float, ms: float
 ) -> Tensor:
     """A grating that drifts to the right in a round window."""
-    x, _ = screen.axes(diameter + 1, turned)
+    x, _ = screen.axes(diameter + 1, rotation_deg)
     stripes = grating.at(screen, x - speed * screen.clock(ms))
     return screen.show(stripes * disc(screen, diameter + 1, diameter))
 
 
 def flickering(
-    screen: Screen, grating: Grating, diameter: float, speed: float, turned: float, ms: float
+    screen: Screen, grating: Grating, diameter: float, speed: float, rotation_deg: float, ms: float
 ) -> Tensor:
     """The mean of two such gratings that drift in opposite directions: counterphase flicker."""
-    return sum(drifting(screen, grating, diameter, s * speed, turned, ms) for s in (-1, 1)) / 2  # type: ignore[return-value]
+    one, other = (drifting(screen, grating, diameter, s, rotation_deg, ms) for s in (-speed, speed))
+    return (one + other) / 2
 
 
 def oblique_bar(
@@ -62,11 +63,11 @@ def oblique_bar(
     contrast: float,
     speed: float,
     slant: float,
-    turned: float,
+    rotation_deg: float,
     ms: float,
 ) -> tuple[Tensor, Tensor]:
     """A bar that moves to the right with its normal `slant` degrees off, and its middle."""
-    x, y = screen.axes(6.0, turned)
+    x, y = screen.axes(6.0, rotation_deg)
     x = x - speed * screen.clock(ms)
     cos, sin = math.cos(math.radians(slant)), math.sin(math.radians(slant))
     line, along = screen.within(x * cos + y * sin, LINE_WIDTH / 2), y * cos - x * sin
@@ -80,7 +81,7 @@ def barberpole(
     width: float,
     speed: float,
     slant: float,
-    turned: float,
+    rotation_deg: float,
     ms: float,
     occluders: float = 0.0,
 ) -> tuple[Tensor, Tensor]:
@@ -89,7 +90,7 @@ def barberpole(
     Panels of the contrast `occluders` lie along its long sides, and reach beyond its ends.
     """
     size = 3 * width + 1.5
-    (x, y), (across, _) = screen.axes(size, turned), screen.axes(size, turned + slant)
+    (x, y), (across, _) = screen.axes(size, rotation_deg), screen.axes(size, rotation_deg + slant)
     band = screen.within(y, width / 2)
     slot = band * screen.within(x, 1.5 * width)
     stripes = grating.at(screen, across - speed * screen.clock(ms))
@@ -101,14 +102,14 @@ def plaid(
     gratings: Sequence[Grating],
     normals: Sequence[float],
     speed: float,
-    turned: float,
+    rotation_deg: float,
     ms: float,
 ) -> tuple[Tensor, Tensor]:
     """Gratings added in a round window, all carried to the right; and the window's middle."""
     time, parts = screen.clock(ms), []
     for grating, normal in zip(gratings, normals, strict=True):
         travelled = speed * math.cos(math.radians(normal)) * time
-        parts.append(grating.at(screen, screen.axes(5.0, turned + normal)[0] - travelled))
+        parts.append(grating.at(screen, screen.axes(5.0, rotation_deg + normal)[0] - travelled))
     return screen.show(torch.stack(parts).mean(0) * disc(screen, 5.0, 4.5)), disc(screen, 5.0, 3.0)
 
 
@@ -117,7 +118,7 @@ def chopsticks(
     height: float,
     contrast: float,
     speed: float,
-    turned: float,
+    rotation_deg: float,
     ms: float,
     occluders: float = 0.0,
 ) -> tuple[Tensor, list[Tensor]]:
@@ -126,7 +127,7 @@ def chopsticks(
     Also the parts of the bar that moves left, and of the one that moves right, that lie clear of
     the crossing and the ends. Panels of the contrast `occluders` hide the ends.
     """
-    x, y = screen.axes(height + 3.0, turned)
+    x, y = screen.axes(height + 3.0, rotation_deg)
     above = y - speed * screen.clock(ms)
     bars = [screen.within((x - side * above) / math.sqrt(2), LINE_WIDTH / 2) for side in (1, -1)]
     band = screen.within(y, height / 2)
@@ -141,18 +142,23 @@ def curveball(
     sigma: float,
     speed: float,
     drift: float,
-    turned: float,
+    rotation_deg: float,
     ms: float,
 ) -> Tensor:
     """A Gabor patch that moves to the right while its lying stripes drift upwards."""
-    (x, y), time = screen.axes(4.5, turned), screen.clock(ms)
+    (x, y), time = screen.axes(4.5, rotation_deg), screen.clock(ms)
     envelope = torch.exp(-((x - speed * time) ** 2 + y**2) / (2 * sigma**2))
     return screen.show(envelope * grating.at(screen, y - drift * time))
 
 
 def dots(
-    screen: Screen, size: float, speeds: Tensor, turned: float, seed: int, coherence: float = 1.0
+    screen: Screen,
+    size: float,
+    speeds: Tensor,
+    rotation_deg: float,
+    seed: int,
+    coherence: float = 1.0,
 ) -> Tensor:
     """Bright dots with the `(T - 1, N)` rightward `speeds`. Each frame, some may jump instead."""
-    steps = speeds[..., None] * moving.heading(turned, screen.per_frame(1.0))
+    steps = speeds[..., None] * moving.heading(rotation_deg, screen.per_frame(1.0))
     return screen.show(moving.dots(screen.side(size), steps, seed, coherence))

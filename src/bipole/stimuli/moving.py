@@ -20,12 +20,12 @@ def axes(size: int, turned: float = 0.0) -> tuple[Tensor, Tensor]:
     return x * u + y * v, x * v - y * u
 
 
-def _clock(frames: int) -> Tensor:
+def clock(frames: int) -> Tensor:
     """Time in frames, with 0 in the middle of the film."""
     return (torch.arange(frames) - (frames - 1) / 2).view(-1, 1, 1, 1)
 
 
-def _within(distance: Tensor, limit: float) -> Tensor:
+def within(distance: Tensor, limit: float) -> Tensor:
     """1 where `distance` is within `limit` of zero, with an edge one pixel wide."""
     return (limit + 0.5 - distance.abs()).clamp(0, 1)
 
@@ -38,14 +38,14 @@ def noisy(film: Tensor, seed: int, sd: float = 0.01) -> Tensor:
 
 def bar(size: int, frames: int, length: float, turned: float) -> Tensor:
     """An upright bar that moves two pixels right and two up per frame, through the centre."""
-    (x, y), time = axes(size, turned), _clock(frames)
-    return _within(x - 2 * time, 1) * _within(y - 2 * time, length / 2)
+    (x, y), time = axes(size, turned), clock(frames)
+    return within(x - 2 * time, 1) * within(y - 2 * time, length / 2)
 
 
 def sweeping_bar(size: int, frames: int, direction: float, speed: float, length: float) -> Tensor:
     """A film of a bar, 5 pixels wide, that crosses the centre at right angles to itself."""
     ahead, along = axes(size, direction)
-    travelled = speed * _clock(frames)
+    travelled = speed * clock(frames)
     return (3 - (ahead - travelled).abs()).clamp(0, 1) * (length / 2 - along.abs()).clamp(0, 1)
 
 
@@ -53,8 +53,8 @@ def windmill(size: int, frames: int, spin: float, turned: float) -> Tensor:
     """Four arms that turn counter-clockwise by `spin` degrees per frame."""
     poses = [axes(size, turned + spin * frame) for frame in range(frames)]
     x, y = (torch.stack(part) for part in zip(*poses, strict=True))
-    arms = torch.maximum(_within(x, 1.5), _within(y, 1.5))
-    return arms * _within(torch.hypot(x, y), size / 2 - 5)
+    arms = torch.maximum(within(x, 1.5), within(y, 1.5))
+    return arms * within(torch.hypot(x, y), size / 2 - 5)
 
 
 def draw_dots(places: np.ndarray, size: int) -> Tensor:

@@ -3,8 +3,9 @@
 import math
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
+
+from bipole.stimuli import moving
 
 
 @dataclass(frozen=True)
@@ -31,22 +32,18 @@ class Screen:
         """A speed in degrees per second, in pixels per frame."""
         return speed * self.ppd / self.rate
 
-    def axes(self, size: float, turned: float = 0.0) -> tuple[Tensor, Tensor]:
+    def axes(self, size: float, rotation_deg: float = 0.0) -> tuple[Tensor, Tensor]:
         """Degrees to the right of and above the centre, (1, H, W), on a display turned so far."""
-        side = self.side(size)
-        steps = (torch.arange(side) - (side - 1) / 2) / self.ppd
-        cos, sin = math.cos(math.radians(turned)), math.sin(math.radians(turned))
-        right, up = steps[None, None, :], -steps[None, :, None]
-        return right * cos + up * sin, up * cos - right * sin
+        right, up = moving.axes(self.side(size), rotation_deg)
+        return right / self.ppd, up / self.ppd
 
     def clock(self, ms: float) -> Tensor:
         """Each frame's time in seconds, (T, 1, 1, 1), with 0 in the middle of the film."""
-        count = self.frames(ms) + 1
-        return (torch.arange(count) - (count - 1) / 2).view(-1, 1, 1, 1) / self.rate
+        return moving.clock(self.frames(ms) + 1) / self.rate
 
     def within(self, distance: Tensor, limit: float) -> Tensor:
         """1 where `distance` is within `limit` of zero, with an edge one pixel wide."""
-        return ((limit - distance.abs()) * self.ppd + 0.5).clamp(0, 1)
+        return moving.within(distance * self.ppd, limit * self.ppd)
 
     def show(self, contrast: Tensor) -> Tensor:
         """The tones of a pattern from -1 to 1, which spans as much as the background allows."""

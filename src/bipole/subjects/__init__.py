@@ -1,1 +1,1 @@
-"""Whatever is under test, behind three small protocols. Names are parsed here, once."""
+"""Whatever is under test, behind four small protocols. Names are parsed here, once."""

@@ -17,7 +17,7 @@ def fingerprint(subject: Subject) -> str:
     film = torch.stack([frame.roll(step, -1) for step, frame in enumerate(film)])
     with seeded(0):
         if isinstance(subject, ContourSubject):
-            digest.update(subject.see(film).numpy().tobytes())
+            digest.update(subject.strength(film).numpy().tobytes())
         elif isinstance(subject, FlowSubject):
             digest.update(subject.watch(film).numpy().tobytes())
         elif isinstance(subject, BindingSubject):

@@ -36,8 +36,8 @@ class ContourSubject:
     name: str
     function: Callable[[Tensor], Tensor]
 
-    def see(self, images: Tensor) -> Tensor:
-        """The strength in each of any number of images."""
+    def strength(self, images: Tensor) -> Tensor:
+        """The contours' strength in each of any number of images."""
         return torch.cat([self.function(batch) for batch in images.split(_batch(images))])
 
 

@@ -61,7 +61,7 @@ def _row_of(name: str, given: object) -> Row:
 def read_configurations(configs: Configs, geometry: Geometry | None = None) -> list[Configuration]:
     """The displays and their lone targets. A dict maps names to flankers, or to columns."""
     geometry = geometry or Geometry()
-    target = "vernier" if geometry.target.name == "vernier" else "target"
+    target = geometry.target.lone_name
     if isinstance(configs, Mapping):
         folder, rows = Path(), [_row_of(*item) for item in configs.items()]
     elif not isinstance(configs, str | Path):

@@ -27,7 +27,7 @@ from bipole.subjects.names import Models, load_networks, weights_of
 from bipole.tasks.configurations import Configs, read_configurations
 from bipole.tasks.own_observers import read_observers
 from bipole.tasks.result import Result
-from bipole.tasks.settings import ColourLike, make_design, recorded, settings_among, target_files
+from bipole.tasks.settings import ColourLike, input_files, make_design, recorded, settings_among
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -203,7 +203,6 @@ def crowding(
     wanted = {"thresholds": thresholds, "human": own}
     tables = [name for name in Tables.__dataclass_fields__ if wanted.get(name, True)]
     drawn = [f"{name}.{kind}" for name in FIGURES for kind in ("svg", "pdf", "csv")]
-    inputs = [path for path in (configs, human, weights) if isinstance(path, str | Path)]
     with optional_folder(
         out,
         "crowding",
@@ -211,7 +210,7 @@ def crowding(
         lesions=lesions,
         seed=seed,
         device=design.device,
-        inputs=[*inputs, *target_files(target)],
+        inputs=input_files(target, configs, human, weights),
         expect=["report.html", *drawn, *(f"{name}.csv" for name in tables)],
     ) as folder:
         studies: dict[torch.nn.Module, Study] = {}

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import overload
@@ -20,8 +21,11 @@ from bipole.models.grouping import Grouping
 from bipole.models.grouping.scene import CUE
 from bipole.progress import say
 from bipole.report.binding import animation, overlay
+from bipole.stimuli.crowding.geometry import USUAL_ECCENTRICITY, Geometry
+from bipole.tasks.settings import quantity
 
 MOST_PIXELS = 2**22  # A larger image is analysed at a fraction of its size.
+PPD = 8.0  # Pixels per degree, as in the crowding test.
 FRAMES = 32  # An animation has up to twice as many.
 ENDINGS = (".png", "_overlay.png", "_spread.gif")
 
@@ -48,7 +52,7 @@ def _course(
     circuit: Grouping,
     image: Tensor,
     at: tuple[float, float],
-    eccentricity: float | None,
+    eccentricity_px: float,
     passes: int | None,
     film: bool,
 ) -> dict[int, Tensor]:
@@ -57,7 +61,7 @@ def _course(
     if factor > 1:
         say(f"the image is large, so it is analysed at 1/{factor} of its width and height")
         image = _resized(image, [math.ceil(side / factor) for side in image.shape[2:]])
-    (scene,), (spread,) = circuit.from_cue(image, torch.tensor([at]) / factor, eccentricity)
+    (scene,), (spread,) = circuit.from_cue(image, torch.tensor([at]) / factor, eccentricity_px)
     if not spread.selection.any():
         raise UserError(
             f"the image is blank at {at[0]:g},{at[1]:g}: nothing within {factor * CUE:g} "
@@ -82,7 +86,8 @@ def group(
     at: str | Sequence[float],
     *,
     passes: int | None = None,
-    eccentricity: float | None = None,
+    eccentricity: float | str = USUAL_ECCENTRICITY,
+    ppd: float = PPD,
     lesions: str | Sequence[str] = (),
     out: str | Path | None = None,
 ) -> Tensor: ...
@@ -92,7 +97,8 @@ def group(
     at: str | Sequence[float],
     *,
     passes: int | None = None,
-    eccentricity: float | None = None,
+    eccentricity: float | str = USUAL_ECCENTRICITY,
+    ppd: float = PPD,
     lesions: str | Sequence[str] = (),
     out: str | Path | None = None,
 ) -> NDArray[np.float32]: ...
@@ -101,7 +107,8 @@ def group(
     at: str | Sequence[float],
     *,
     passes: int | None = None,
-    eccentricity: float | None = None,
+    eccentricity: float | str = USUAL_ECCENTRICITY,
+    ppd: float = PPD,
     lesions: str | Sequence[str] = (),
     out: str | Path | None = None,
 ) -> Tensor | NDArray[np.float32]:
@@ -111,8 +118,9 @@ def group(
         source: An image file, an array `(H, W)` or `(H, W, C)`, or a tensor `(1, C, H, W)`.
         at: The place as x and y, in pixels from the top left of the upright image.
         passes: Stop the spread after so many steps. By default it runs until it has settled.
-        eccentricity: How far the place is from the point of fixation, in pixels. Like figures bind
-            at a spacing of up to 0.3 times that. The default is 72.
+        eccentricity: Degrees by which the place lies from the point of fixation. Like figures bind
+            at a spacing of up to 0.3 times that.
+        ppd: Pixels per degree of visual angle.
         lesions: Pathways to cut: `feedback`, `repeats:links` or `continuation:links`.
         out: A folder for the map as `STEM.png`, with an overlay and an animation of the spread.
 
@@ -129,17 +137,21 @@ def group(
     """
     if passes is not None and not (isinstance(passes, Integral) and passes >= 1):
         raise UserError(f"passes must be a whole number of at least 1, not {passes}")
+    seen_at = Geometry(ppd=ppd)
+    seen_at = replace(seen_at, eccentricity=quantity("eccentricity", eccentricity, "deg", ppd))
     circuit, image = Grouping(lesions=lesions), as_image(source).detach().cpu()
     if len(image) != 1:
         raise UserError(f"group takes one image, not {len(image)}")
     place = _place(at, image.shape[3], image.shape[2])
     inputs = [source] if isinstance(source, str | Path) else []
     names = [(Path(inputs[0]).stem if inputs else "image") + ending for ending in ENDINGS]
-    options = {"at": place, "passes": passes, "eccentricity": eccentricity}
+    options = {"at": place, "passes": passes, "eccentricity": seen_at.eccentricity, "ppd": ppd}
     with optional_folder(
         out, "group", device="cpu", inputs=inputs, expect=names, options=options, lesions=lesions
     ) as folder:
-        course = _course(circuit, image, place, eccentricity, passes, film=folder is not None)
+        course = _course(
+            circuit, image, place, seen_at.told_eccentricity, passes, film=folder is not None
+        )
         bound = _resized(course[max(course)], image.shape[2:])
         if folder:
             say(f"the spread took {max(course)} passes")

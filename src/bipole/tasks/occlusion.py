@@ -19,7 +19,7 @@ from bipole.stimuli.crowding.sets import complete
 from bipole.subjects.names import Models, load_networks, weights_of
 from bipole.tasks.configurations import Configs, read_configurations
 from bipole.tasks.result import Result
-from bipole.tasks.settings import ColourLike, make_design, recorded, settings_among, target_files
+from bipole.tasks.settings import ColourLike, input_files, make_design, recorded, settings_among
 
 
 @dataclass(frozen=True, repr=False)
@@ -107,7 +107,7 @@ def occlusion(
     """
     design = make_design(seed, device, settings_among(locals()))
     if configs in ("main", "further"):
-        lone = "vernier" if design.geometry.target.name == "vernier" else "target"
+        lone = design.geometry.target.lone_name
         configurations = complete(paper_stimuli(further=configs == "further"), lone)
     else:
         configurations = read_configurations(configs, design.geometry)
@@ -122,11 +122,7 @@ def occlusion(
         lesions=lesions,
         seed=seed,
         device=design.device,
-        inputs=[
-            path
-            for path in (configs, weights, *target_files(target))
-            if isinstance(path, str | Path)
-        ],
+        inputs=input_files(target, configs, weights),
         expect=["maps.npz", "shares.csv", "report.html"],
     ) as folder:
         maps, shares = occlusion_study(subject, configurations, design, patch, stride)

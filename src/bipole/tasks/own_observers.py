@@ -12,10 +12,9 @@ from bipole.errors import UserError, unknown
 from bipole.io.tables import Row, keyword, read_rows
 from bipole.measure.intervals import mean_of
 from bipole.measure.psychometric import fit_observer
-from bipole.paradigms.crowding.human import KEYS, People
+from bipole.paradigms.crowding.human import KEYS, OWN_GROUP, People
 from bipole.stimuli.crowding.flankers import Configuration
 
-GROUP = "yours"
 MAX_BYTES = 200_000_000
 LEAST_TRIALS = 10
 NAME = {"name": "name|config|condition"}
@@ -114,7 +113,7 @@ def read_observers(
             spellings.setdefault(keyword(row[part]), row[part])
             for part in ("experiment", "observer")
         )
-        key = (experiment or GROUP, name_of(row), observer or source)
+        key = (experiment or OWN_GROUP, name_of(row), observer or source)
         if "threshold" not in row.cells:
             if not math.isfinite(level := abs(row.number("level"))):
                 raise UserError(f"{row.place}: an offset must be a number, not {level}")
@@ -129,7 +128,7 @@ def read_observers(
             found[key] = (threshold, math.nan, math.nan, False)
     found |= {key: _fitted(key, own, chance) for key, own in trials.items()}
     measures = ["threshold", "ci_low", "ci_high", "censored"]
-    rows = [(GROUP, *key, *values) for key, values in found.items()]
+    rows = [(OWN_GROUP, *key, *values) for key, values in found.items()]
     each = pd.DataFrame(rows, columns=[*KEYS, "observer", *measures])
     pooled = []
     for labels, own in each.groupby(KEYS, sort=False):

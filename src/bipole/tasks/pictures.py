@@ -17,7 +17,7 @@ from bipole.stimuli.crowding.display import Display
 from bipole.stimuli.crowding.flankers import Configuration
 from bipole.stimuli.crowding.geometry import Geometry
 from bipole.tasks.configurations import Configs, read_configurations
-from bipole.tasks.settings import ColourLike, make_design, recorded, settings_among, target_files
+from bipole.tasks.settings import ColourLike, input_files, make_design, recorded, settings_among
 
 
 def _safe(name: str) -> str:
@@ -96,10 +96,7 @@ def save_stimuli(
     sizes = 1 if offsets is None else len(design.geometry.offsets)
     configurations = read_configurations(configs, design.geometry)
     options = {"configs": configs} | recorded(design)["geometry"]
-    inputs = [
-        *target_files(target),
-        *([configs] if isinstance(configs, str | Path) else []),
-    ]
+    inputs = input_files(target, configs)
     rows = []
     with ResultFolder(
         out, "stimuli", options=options, seed=seed, device="cpu", inputs=inputs

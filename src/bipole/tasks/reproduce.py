@@ -45,7 +45,7 @@ class Reproduction(Result):
 
 
 def _effects(outcomes: dict[Experiment, Outcome]) -> pd.DataFrame:
-    """`status` says whether an effect was in view in the design, and `verdict` whether it shows."""
+    """`status` says whether the parameters were fitted to an effect, and `verdict` if it shows."""
     table = effect_table(effect for outcome in outcomes.values() for effect in outcome.effects)
     origins = [
         (experiment.name, "predicted" if effect.name in outcome.predicted else "fitted")

@@ -108,6 +108,11 @@ def target_files(value: object) -> list[Path]:
     return paths if any(path.suffix.lower() in SUFFIXES for path in paths) else []
 
 
+def input_files(target: object, *others: object) -> list[str | Path]:
+    """The target's pictures, and those of the other settings that could name a file."""
+    return [*target_files(target), *(value for value in others if isinstance(value, str | Path))]
+
+
 def _target(value: str | Sequence[str | Path]) -> Target:
     if not (paths := target_files(value)):
         return Target.named(value if isinstance(value, str) else ",".join(map(str, value)))

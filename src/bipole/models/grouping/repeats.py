@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bipole.circuit.kernels import gabor
+from bipole.circuit.steerable import ORIENTATIONS
 from bipole.models.grouping.arrays import MARGIN, Floats, Links, Places, compiled, helper, ramp
 from bipole.models.grouping.ink import Ink
 from bipole.models.grouping.parameters import GroupingParameters
 
-ORIENTATIONS = 8
 DISPLACEMENTS = 8  # The most that are tried in one image.
 NEAREST = 3.5  # Shorter displacements match a stroke with itself.
 GRID = 6.0  # The spacing of the maps on which matches are pooled, at the standard eccentricity.

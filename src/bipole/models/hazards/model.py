@@ -18,7 +18,7 @@ from scipy import ndimage
 from torch import Tensor
 
 from bipole.circuit import Circuit, Column, Integration, Population, Projection, Sheet, State
-from bipole.circuit.integration import gather, total
+from bipole.circuit.integration import gaussian_mean, total
 from bipole.circuit.lesions import resolve_lesions
 from bipole.circuit.population import compass
 from bipole.models.films import Motion
@@ -183,7 +183,7 @@ def _wire(p: HazardParameters) -> Circuit:
         ways = ways / 2 + (ways.roll(1, 1) + ways.roll(-1, 1)) / 4
         met = total((ways * ways.roll(_DIRECTIONS // 2, 1)).sqrt())
         parts = torch.cat([met, total(ways) - met, mt[:, _MOVING:]], 1)
-        return gather(parts, p.opposed_field * BODY / _CELL)
+        return gaussian_mean(parts, p.opposed_field * BODY / _CELL)
 
     mt, mst = stage(p.mt_field, p.mt_time), stage(p.mst_field, p.mst_time)
     areas = {"MT": mt.area(), "MST": mst.area(), "opposed": mst.area()}

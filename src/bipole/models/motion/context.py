@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from bipole.circuit.integration import gather, total
+from bipole.circuit.integration import gaussian_mean, total
 from bipole.models.motion.detectors import LEAST_EXPONENT, SPACING, Match
 from bipole.models.motion.parameters import MotionParameters
 
@@ -22,7 +22,9 @@ class Context(NamedTuple):
 
     @classmethod
     def of(cls, match: Match, p: MotionParameters) -> "Context":
-        energy, oriented = gather(match.structure, p.surround_field / SPACING).split([1, 2], 1)
+        energy, oriented = gaussian_mean(match.structure, p.surround_field / SPACING).split(
+            [1, 2], 1
+        )
         strength = (total(oriented.square()) + 1e-3).sqrt()
         return cls(energy, strength / (energy.square() + 1e-3).sqrt(), oriented / strength)
 
@@ -47,13 +49,13 @@ def prior(around: Context, velocities: Tensor, p: MotionParameters) -> Tensor:
     )
 
 
-def doubt(change: Tensor, around: Context, p: MotionParameters) -> Tensor:
+def vote_for_rest(change: Tensor, around: Context, p: MotionParameters) -> Tensor:
     """The read-out's vote for rest, as a share of MT's activity.
 
     It falls with the evidence, which is the `change` of light between two frames. That grows with
     contrast and with speed, and counts for more where contours of several orientations share it.
     """
     variety = 1 + p.rest_variety * (1 - around.parallel.square())
-    evidence = (gather(change.square(), 6.0, SPACING) + 1e-12).sqrt() * variety / p.rest_half
+    evidence = (gaussian_mean(change.square(), 6.0, SPACING) + 1e-12).sqrt() * variety / p.rest_half
     share: Tensor = p.rest / (1 + evidence**p.rest_power)
     return share

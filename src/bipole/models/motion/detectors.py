@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from bipole.circuit import convolve
-from bipole.circuit.integration import gather, total
+from bipole.circuit.integration import gaussian_mean, total
 from bipole.circuit.population import disc
 from bipole.models.motion.parameters import MotionParameters
 
@@ -72,7 +72,7 @@ def weaken(inhibition: Tensor) -> Tensor:
 
 def _patch(samples: Tensor) -> Tensor:
     """From every second pixel to V1's grid."""
-    return gather(samples, PATCH / 2, SPACING // 2, offset=0.25)
+    return gaussian_mean(samples, PATCH / 2, SPACING // 2, offset=0.25)
 
 
 def _differences(before: Tensor, after: Tensor, top_speed: float) -> Tensor:

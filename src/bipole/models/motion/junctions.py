@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from bipole.circuit import Column, FilterBank, respond, shrink
 from bipole.circuit.column import relax
-from bipole.circuit.integration import gather
+from bipole.circuit.integration import gaussian_mean
 from bipole.models.motion.detectors import SPACING, Match
 from bipole.models.motion.parameters import MotionParameters
 
@@ -42,8 +42,8 @@ class Occluders(nn.Module):
         sustained = relax(past, edges, 1 / SUSTAINED_MS, dt)
         strength = sustained.abs()
         # Unrest tells a moving edge, and both signs side by side tell a thin line.
-        against = gather(UNREST * (edges - past).abs() + BOTH_SIGNS * strength, 2.0)
-        against = against - BOTH_SIGNS * gather(sustained, 2.0).abs()
+        against = gaussian_mean(UNREST * (edges - past).abs() + BOTH_SIGNS * strength, 2.0)
+        against = against - BOTH_SIGNS * gaussian_mean(sustained, 2.0).abs()
         return Outlines(sustained, (strength - against).amax(1, keepdim=True))
 
 
@@ -54,4 +54,6 @@ def junctions(outlines: Outlines, match: Match, p: MotionParameters) -> Tensor:
     )
     moving = match.mismatch[:, :1] - match.mismatch.amin(1, keepdim=True)
     change = (moving * match.structure[:, :1] / p.junction_change).square()
-    return gather(edge, p.junction_field / 2, SPACING // 2) * gather(change / (change + 1), 1.5)
+    return gaussian_mean(edge, p.junction_field / 2, SPACING // 2) * gaussian_mean(
+        change / (change + 1), 1.5
+    )

@@ -108,8 +108,8 @@ class MotionModel(FilmModel[MotionState]):
         v1, mt = (Population.on_grid(circuit[area], self.velocities) for area in ("V1", "MT"))
         rest: Tensor | float = SILENT
         if "rest" not in self.lesions:
-            doubt = context.doubt(greys[-1] - greys[-2], around, self.preset)
-            rest = rest + doubt * total(mt.activity)
+            vote_for_rest = context.vote_for_rest(greys[-1] - greys[-2], around, self.preset)
+            rest = rest + vote_for_rest * total(mt.activity)
         maps = mt.field(rest), mt.activity.amax(1, keepdim=True)
         flow, confidence = (resize(x, greys[-1].shape[-2:]) for x in maps)
         return Motion(flow, confidence, v1, mt)

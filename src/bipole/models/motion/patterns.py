@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from bipole.circuit import Area, Column, Kernel, resize
-from bipole.circuit.integration import Prompt, total
+from bipole.circuit.integration import InstantArea, total
 from bipole.circuit.population import compass
 
 PATTERNS = {
@@ -44,7 +44,7 @@ def templates(velocities: Tensor, size: int = 12) -> Tensor:
 def area() -> Area:
     """The templates' columns, which compete with each other."""
     column = Column(alpha=0.01, beta_q=0.1)
-    return Prompt(column, filter=_expand, surround=total, pool=total)
+    return InstantArea(column, filter=_expand, surround=total, pool=total)
 
 
 def _expand(fit: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from torch import Tensor
 
 from bipole.circuit import Area, Circuit, Column, Integration, Projection
-from bipole.circuit.integration import Prompt, total
+from bipole.circuit.integration import InstantArea, total
 from bipole.models.motion import patterns
 from bipole.models.motion.detectors import SPACING
 from bipole.models.motion.parameters import MotionParameters, TwinParameters
@@ -23,7 +23,7 @@ def wire(p: MotionParameters, velocities: Tensor) -> Circuit:
         tuning=p.mt_tuning,
         surround_field=p.mt_surround_field / SPACING,
         spread=p.mt_spread / SPACING,
-        prompt=True,
+        instant=True,
     )
     mst = Integration(
         Column(tau=p.mst_tau),
@@ -73,7 +73,7 @@ def _twin(p: TwinParameters, mt: Integration, mst: Integration, velocities: Tens
 
 
 def _v1(p: MotionParameters, pool: float) -> Area:
-    return Prompt(Column(feedback_gain=p.v1_feedback, beta_q=pool), pool=total)
+    return InstantArea(Column(feedback_gain=p.v1_feedback, beta_q=pool), pool=total)
 
 
 def _ascent(

@@ -18,7 +18,7 @@ NEURONS = 4
 
 
 def _spiking(settings: Settings, *lesions: str) -> MotionModel:
-    model = common.model(settings, "paper", lesions)
+    model = common.model(settings, lesions)
     model.circuit = model.circuit.spiking(Spiking(neurons=NEURONS, synapse=5, seed=settings.seed))
     return model
 
@@ -30,10 +30,7 @@ def likeness(settings: Settings) -> list[float]:
     """
     bars = (moving.bar(88, 15, 25, turned) for turned in common.turns(settings))
     films = common.with_noise(bars, settings).to(settings.device)
-    runs = [
-        list(model.motions(films))
-        for model in (common.model(settings, "paper"), _spiking(settings))
-    ]
+    runs = [list(model.motions(films)) for model in (common.model(settings), _spiking(settings))]
     found = []
     for area in ("v1", "mt"):
         rates = (torch.stack([getattr(m, area).activity for m in run]).sum(0) for run in runs)

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import torch
 
+from bipole.circuit.steerable import ORIENTATIONS
 from bipole.measure.effects import Criterion, Effect, at_least, at_most
 from bipole.measure.intervals import range_of
 from bipole.models.contours import ContourModel
-from bipole.models.features import ORIENTATIONS
-from bipole.papers.experiment import Experiment, Outcome, lost
+from bipole.papers.experiment import Experiment, Outcome, lesion_control
 from bipole.paradigms.paradigm import Plot, Settings
 from bipole.stimuli.bars import flanked_bar
 
@@ -131,7 +131,10 @@ def _effects(table: pd.DataFrame) -> list[Effect]:
         percent("control, no pool: texture does nothing", unpooled["texture"], Criterion(-1, 1)),
         *raised("eight flankers in texture lift it above the lone bar", "texture, 8 flankers"),
         *gains(strong),
-        *(lost(*pair, "no feedback") for pair in zip(gains(strong), gains(none), strict=True)),
+        *(
+            lesion_control(*pair, "no feedback")
+            for pair in zip(gains(strong), gains(none), strict=True)
+        ),
         Effect("V2 completes a gap between two inducers", range_of(both), "", at_least(0.01)),
         Effect("V2 does not reach beyond one", range_of(100 * one / both), "% of that", at_most(1)),
     ]

@@ -12,7 +12,7 @@ from bipole.circuit import resize
 from bipole.measure.effects import Criterion, Effect, at_least, at_most
 from bipole.measure.intervals import mean_of
 from bipole.models.texture import TextureModel
-from bipole.papers.experiment import INTACT, Experiment, Outcome, lost, with_lesions
+from bipole.papers.experiment import INTACT, Experiment, Outcome, lesion_control, with_lesions
 from bipole.paradigms.paradigm import Plot, Settings
 from bipole.paradigms.texture import PARADIGM, SCREEN, pairs
 from bipole.subjects.protocols import ContourSubject
@@ -47,7 +47,7 @@ def ratios(settings: Settings, count: int) -> pd.DataFrame:
     for number, noise, contrast, texture, images in shown:
         if (noise == 20 and contrast >= noise) or (noise, contrast) == (0, 30):
             for subject in subjects:
-                for upright, v4 in zip((False, True), subject.see(images), strict=True):
+                for upright, v4 in zip((False, True), subject.strength(images), strict=True):
                     figure = texture.figure(SCREEN, upright, grow=1)
                     on, off = (float(v4[part].mean()) + _SPONTANEOUS for part in (figure, ~figure))
                     rows.append((number, upright, noise, contrast, subject.name, on / off))
@@ -81,7 +81,7 @@ def ratio_effects(table: pd.DataFrame) -> list[Effect]:
         intact, cut = (
             effect(name, ratio[model, noise, contrast], at_least(2)) for model in (INTACT, lesion)
         )
-        return [intact, lost(intact, cut, lesion)]
+        return [intact, lesion_control(intact, cut, lesion)]
 
     curve = ratio[INTACT, 20]
     rise = 100 * (curve[60] - curve[20]) / (curve.mean().max() - curve[20].mean())

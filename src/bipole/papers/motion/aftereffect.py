@@ -7,7 +7,7 @@ from bipole.paradigms.paradigm import Settings
 
 
 def run(settings: Settings) -> Outcome:
-    subjects = common.subjects(settings, "paper", "adaptation")
+    subjects = common.subjects(settings, "adaptation")
     return with_lesions(PARADIGM, settings, subjects, {"no adaptation": ["drifts against"]})[0]
 
 

@@ -13,7 +13,7 @@ SHORTEST = f"bar of {LENGTHS[0]:g}°"
 
 
 def run(settings: Settings) -> Outcome:
-    subjects = common.subjects(settings, "paper", "feedback")
+    subjects = common.subjects(settings, "feedback")
     outcome, found = with_lesions(PARADIGM, settings, subjects, {"no feedback": ["true direction"]})
     course = found[INTACT].table.query("stimulus == @SHORTEST")
     times = [

@@ -7,7 +7,7 @@ from bipole.paradigms.paradigm import Settings
 
 
 def run(settings: Settings) -> Outcome:
-    subjects = common.subjects(settings, "paper", "feedback", "junction:V1")
+    subjects = common.subjects(settings, "feedback", "junction:V1")
     removes = {"no feedback": ["along the slot"], "no junction:V1": ["occluders"]}
     return with_lesions(PARADIGM, settings, subjects, removes)[0]
 

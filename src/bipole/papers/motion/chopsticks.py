@@ -7,7 +7,7 @@ from bipole.paradigms.paradigm import Settings
 
 
 def run(settings: Settings) -> Outcome:
-    subjects = common.subjects(settings, "paper", "junction:V1", "surround:V1")
+    subjects = common.subjects(settings, "junction:V1", "surround:V1")
     removes = {"no junction:V1": ["hidden ends"], "no surround:V1": ["free ends"]}
     return with_lesions(PARADIGM, settings, subjects, removes)[0]
 

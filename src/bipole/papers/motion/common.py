@@ -26,7 +26,7 @@ def with_noise(films: Iterable[Tensor], settings: Settings) -> Tensor:
     return torch.stack([noisy(film, 1000 * settings.seed + n) for n, film in enumerate(films)])
 
 
-def model(settings: Settings, preset: Preset, lesions: Sequence[str] = ()) -> MotionModel:
+def model(settings: Settings, lesions: Sequence[str] = (), preset: Preset = "paper") -> MotionModel:
     """The motion model on the chosen device."""
     return MotionModel(preset, lesions).to(settings.device)
 
@@ -37,22 +37,20 @@ def subject(name: str, circuit: MotionModel) -> FlowSubject:
     return FlowSubject(name, lambda film: circuit(film.to(device)).cpu(), memory=True)
 
 
-def subjects(settings: Settings, preset: Preset, *lesions: str) -> list[FlowSubject]:
+def subjects(settings: Settings, *lesions: str) -> list[FlowSubject]:
     """The intact circuit, and one with each lesion."""
     cuts = {INTACT: list[str]()} | {f"no {lesion}": [lesion] for lesion in lesions}
-    return [subject(name, model(settings, preset, cut)) for name, cut in cuts.items()]
+    return [subject(name, model(settings, cut)) for name, cut in cuts.items()]
 
 
-def watch(
-    films: Tensor, settings: Settings, preset: Preset, lesions: Sequence[str] = ()
-) -> Iterable[Motion]:
+def watch(films: Tensor, settings: Settings, lesions: Sequence[str] = ()) -> Iterable[Motion]:
     """The model's response to each pair of frames of a batch of films."""
-    return model(settings, preset, lesions).motions(films.to(settings.device))
+    return model(settings, lesions).motions(films.to(settings.device))
 
 
-def flows(films: Tensor, settings: Settings, preset: Preset, lesions: Sequence[str] = ()) -> Tensor:
+def flows(films: Tensor, settings: Settings, lesions: Sequence[str] = ()) -> Tensor:
     """The flow `(B, T - 1, 2, H, W)` of a batch of films."""
-    return model(settings, preset, lesions)(films.to(settings.device)).cpu()
+    return model(settings, lesions)(films.to(settings.device)).cpu()
 
 
 def on_lines(films: Tensor) -> Tensor:

@@ -17,13 +17,13 @@ from bipole.subjects.protocols import FlowSubject
 
 def run(settings: Settings) -> Outcome:
     """V1 is read in the same way as MT: by the sum of its velocities on the patch."""
-    model = common.model(settings, "paper")
+    model = common.model(settings)
 
     def v1(film: Tensor) -> Tensor:
         fields = (motion.v1.field() for motion in model.motions(film.to(settings.device)))
         return torch.stack([resize(field, film.shape[-2:]) for field in fields], 1).cpu()
 
-    subjects = [*common.subjects(settings, "paper", "MT:V1"), FlowSubject("V1", v1, memory=True)]
+    subjects = [*common.subjects(settings, "MT:V1"), FlowSubject("V1", v1, memory=True)]
     outcome, _ = with_lesions(PARADIGM, settings, subjects, {})
     bends = outcome.table.query("drift_ratio > 0").pivot_table("bend", "drift_ratio", "model")
     larger = {

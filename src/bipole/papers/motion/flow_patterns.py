@@ -5,7 +5,6 @@ import torch
 
 from bipole.measure.effects import Effect, at_least, at_most
 from bipole.measure.intervals import range_of
-from bipole.models.motion import Preset
 from bipole.models.motion.patterns import PATTERNS
 from bipole.models.motion.readouts import flow_patterns
 from bipole.papers.experiment import Experiment, Outcome
@@ -18,7 +17,7 @@ SHOWN = list(PATTERNS)[::2]
 COHERENCES = (0.0, 0.15, 0.3, 0.5, 1.0)
 
 
-def run(settings: Settings, preset: Preset = "paper") -> Outcome:
+def run(settings: Settings) -> Outcome:
     """The answer is the most active of MSTd's eight patterns, so chance is 1 in 8."""
     shown = SHOWN * (12 if settings.full else 3)
     rows = []
@@ -30,7 +29,7 @@ def run(settings: Settings, preset: Preset = "paper") -> Outcome:
             ]
         ).to(settings.device)
         for cut in [[], ["MSTd:MT"]] if coherence == 0.5 else [[]]:
-            *_, state = common.model(settings, preset, [*cut, "V1:layers"]).watch(films.unbind(1))
+            *_, state = common.model(settings, [*cut, "V1:layers"]).watch(films.unbind(1))
             assert state.motion
             answers = [list(PATTERNS)[n] for n in flow_patterns(state).argmax(1)]
             field = torch.view_as_complex(state.motion.flow.cpu().permute(0, 2, 3, 1).contiguous())

@@ -10,7 +10,7 @@ from bipole.paradigms.paradigm import Settings
 
 
 def run(settings: Settings) -> Outcome:
-    subjects = common.subjects(settings, "paper", "feedback")
+    subjects = common.subjects(settings, "feedback")
     outcome, _ = with_lesions(PARADIGM, settings, subjects, {"no feedback": ["flips"]})
     name = "it flips when 60 to 75% of the dots have reversed"
     published = replace(outcome.effects[0], name=name, criterion=Criterion(60.0, 75.0))

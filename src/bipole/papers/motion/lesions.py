@@ -8,7 +8,7 @@ import torch
 
 from bipole.measure.effects import Effect, at_least
 from bipole.measure.intervals import range_of
-from bipole.models.motion import FRAME_MS, Preset
+from bipole.models.motion import FRAME_MS
 from bipole.papers.experiment import Experiment, Outcome
 from bipole.papers.motion import common
 from bipole.paradigms.paradigm import Plot, Settings
@@ -24,16 +24,14 @@ MODELS = {
 }
 
 
-def run(settings: Settings, preset: Preset = "paper") -> Outcome:
+def run(settings: Settings) -> Outcome:
     """The endpoint error on the aperture problem's bar, under each lesion."""
     turns = common.turns(settings)
     films = common.with_noise((moving.bar(SIZE, FRAMES, LENGTH, t) for t in turns), settings)
     truth = torch.stack([moving.heading(45 + t, 8**0.5) for t in turns])[:, None, :, None, None]
     parts = []
     for name, lesions in MODELS.items():
-        distance = (common.flows(films, settings, preset, lesions) - truth).norm(
-            dim=2, keepdim=True
-        )
+        distance = (common.flows(films, settings, lesions) - truth).norm(dim=2, keepdim=True)
         errors = common.mean_over(distance, common.on_lines(films))[..., 0]
         for turned, error in zip(turns, errors, strict=True):
             course = {"time_ms": FRAME_MS * np.arange(1, FRAMES), "endpoint_error": error.numpy()}

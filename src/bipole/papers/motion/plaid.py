@@ -7,7 +7,7 @@ from bipole.paradigms.plaid import PARADIGM
 
 
 def run(settings: Settings) -> Outcome:
-    subjects = common.subjects(settings, "paper", "feedback")
+    subjects = common.subjects(settings, "feedback")
     return with_lesions(PARADIGM, settings, subjects, {"no feedback": ["type II plaid moves"]})[0]
 
 

@@ -105,7 +105,7 @@ def _answers(
 def _statistics(adaptors: Tensor, settings: Settings) -> pd.DataFrame:
     """The share of each direction in the scenes, as a fixed feedforward model sees it."""
     lesions = ["feedback", "adaptation", "V1:layers", "surround:V1", "prior:V1", "junction:V1"]
-    motions = list(common.watch(adaptors[:96].transpose(0, 1), settings, "paper", lesions))
+    motions = list(common.watch(adaptors[:96].transpose(0, 1), settings, lesions))
     activity = torch.stack([motion.mt.activity.sum((2, 3)) for motion in motions]).sum(0).cpu()
     headings = normalize(motions[0].mt.velocities[0, :, :, 0, 0].cpu(), dim=1)
     cells = activity @ (headings @ compass().T).relu() ** 8
@@ -126,7 +126,7 @@ def run(settings: Settings) -> Outcome:
     rows = []
     for name, (forward, back, lesions) in VARIANTS.items():
         parameters = replace(PRESETS["paper"], feedforward_synapse=forward, feedback_synapse=back)
-        model = common.model(settings, parameters, [*lesions, "V1:layers"])
+        model = common.model(settings, [*lesions, "V1:layers"], parameters)
         rows += [(name, "none", 0.0, *row) for row in _answers(model, None, probes)]
         for count, state in enumerate(model.watch(adaptors, dt=ADAPTING_MS), 1):
             for delay in DELAYS_S if count in EXPOSURES else ():

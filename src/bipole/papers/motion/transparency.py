@@ -6,12 +6,11 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from bipole.circuit.integration import gather
+from bipole.circuit.integration import gaussian_mean
 from bipole.io.images import to_grey
 from bipole.measure.effects import Effect, at_least, at_most
 from bipole.measure.flow import direction, turn
 from bipole.measure.intervals import range_of
-from bipole.models.motion import Preset
 from bipole.models.motion.layers import STAGE
 from bipole.models.motion.readouts import two_velocities
 from bipole.papers.experiment import Experiment, Outcome
@@ -24,15 +23,17 @@ ANGLES = (0, 10, 20, 30, 45, 60, 90, 180)
 DIAMETERS = (4, 8, 16, 32)
 
 
-def _read(films: Tensor, settings: Settings, preset: Preset, lesions: Sequence[str]) -> Tensor:
+def _read(films: Tensor, settings: Settings, lesions: Sequence[str]) -> Tensor:
     """The two velocities `(B, 2, 2)` in the middle of the display.
 
     Without the wide cells they are read from MT, over a field of the same size.
     """
-    *_, last = common.model(settings, preset, lesions).watch(films.to(settings.device).unbind(1))
+    *_, last = common.model(settings, lesions).watch(films.to(settings.device).unbind(1))
     assert last.motion
     mt = last.motion.mt
-    wide = last.layers or mt._replace(activity=gather(mt.activity, STAGE.field, STAGE.shrink))
+    wide = last.layers or mt._replace(
+        activity=gaussian_mean(mt.activity, STAGE.field, STAGE.shrink)
+    )
     middle = wide.activity[..., 3:5, 3:5].mean((2, 3), keepdim=True)
     return two_velocities(wide._replace(activity=middle))[..., 0, 0].cpu()
 
@@ -60,7 +61,7 @@ def _reflection(directions: Tensor, seed: int) -> Tensor:
     return (5 * strong + faint) / 6
 
 
-def run(settings: Settings, preset: Preset = "paper") -> Outcome:
+def run(settings: Settings) -> Outcome:
     """A series that is named after a lesion repeats another with that lesion."""
     means = [turned + 45 * n for turned in common.turns(settings) for n in range(4)]
     distance = torch.hypot(*moving.axes(SIZE))
@@ -80,7 +81,7 @@ def run(settings: Settings, preset: Preset = "paper") -> Outcome:
             )
             films = films * (diameter / 2 - distance + 0.5).clamp(0, 1)
         lesions = [series.removeprefix("no ")] if series.startswith("no ") else []
-        trials = zip(means, *_judge(_read(films, settings, preset, lesions), truth), strict=True)
+        trials = zip(means, *_judge(_read(films, settings, lesions), truth), strict=True)
         rows += [(series, angle, diameter, mean % 360, *verdict) for mean, *verdict in trials]
     columns = ["series", "angle", "diameter", "direction", "separated", "both_right"]
     table = pd.DataFrame(rows, columns=columns)

@@ -7,7 +7,6 @@ import torch
 
 from bipole.measure.effects import Criterion, Effect, at_least, at_most
 from bipole.measure.intervals import range_of
-from bipole.models.motion import Preset
 from bipole.papers.experiment import Experiment, Outcome
 from bipole.papers.motion import common
 from bipole.paradigms.paradigm import Plot, Settings
@@ -17,14 +16,14 @@ SIZE, FRAMES, SPIN = 80, 12, 5.5
 RADII = range(8, 33, 4)
 
 
-def run(settings: Settings, preset: Preset = "paper") -> Outcome:
+def run(settings: Settings) -> Outcome:
     """The windmill turns either way. As a control, the same shape slides without turning."""
     spins = [(turned, SPIN * (-1) ** n) for n, turned in enumerate(common.turns(settings))]
     films = [moving.windmill(SIZE, FRAMES, spin, turned) for turned, spin in spins]
     shifts = [frame - FRAMES // 2 for frame in range(FRAMES)]
     sliding = torch.stack([films[0][0].roll(shift, -1) for shift in shifts])
     batch = common.with_noise([*films, sliding], settings)
-    flows = common.flows(batch, settings, preset)
+    flows = common.flows(batch, settings)
     x, y = moving.axes(SIZE)
     rows = []
     for (turned, spin), film, flow in zip([*spins, (spins[0][0], 0.0)], batch, flows, strict=True):

@@ -14,6 +14,8 @@ from bipole.stimuli.crowding.flankers import Configuration
 from bipole.stimuli.crowding.sets import built_in
 
 PAIR_RATIO = 1.5
+OWN_GROUP = "yours"
+"""The group of a user's own observers."""
 KEYS = ["group", "experiment", "config"]
 
 

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from bipole.arrays import LUMA
 from bipole.errors import UserError
 from bipole.stimuli.crowding.canvas import extent, jitters, uniform_block
 from bipole.stimuli.crowding.flankers import Configuration, Flankers
@@ -136,7 +137,7 @@ class Display:
     def ground(self, configuration: Configuration) -> Tensor:
         """The background, (C, 1, 1)."""
         colour = configuration.within(self.geometry).background
-        return self._shown(self._tensor(colour)[:, None, None])
+        return self._in_channels(self._tensor(colour)[:, None, None])
 
     def fits(self, configuration: Configuration) -> bool:
         """Whether a display lies within the canvas at every test position."""
@@ -164,7 +165,7 @@ class Display:
             (1, 2)
         )
         seen = [
-            self._shown((target - background - part)[:, None, None]).abs().max()
+            self._in_channels((target - background - part)[:, None, None]).abs().max()
             for part in (0, under)
         ]
         if not own.target.pictures and seen[1] <= 0.1 * seen[0] + 1 / 510:
@@ -193,13 +194,13 @@ class Display:
             starts = ((y + distance).floor(), (y - distance - length).ceil())
             lines = sum(self._bar(left, top, length) for top in starts)[:, None]  # type: ignore[index]
             cover, target = cover + lines, target + lines * (ink - background)[..., None, None]
-        return self._shown(flankers * (1 - cover) + target + background[..., None, None])
+        return self._in_channels(flankers * (1 - cover) + target + background[..., None, None])
 
-    def _shown(self, images: Tensor) -> Tensor:
+    def _in_channels(self, images: Tensor) -> Tensor:
         """RGB as the network takes it: for a network with one channel, as its luma."""
         if self.channels == 3:
             return images
-        return (images * images.new_tensor([0.299, 0.587, 0.114])[:, None, None]).sum(-3, True)
+        return (images * images.new_tensor(LUMA)[:, None, None]).sum(-3, True)
 
     def vernier(self, y: Tensor, x: Tensor, offset: Tensor, phase: Tensor) -> Tensor:
         """Verniers centred on (y, x), with each pixel as bright as it is covered.

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-Path = list[tuple[float, float]]
+Line = list[tuple[float, float]]
 
 
-def _arc(x: float, y: float, width: float, height: float, start: float, end: float) -> Path:
+def _arc(x: float, y: float, width: float, height: float, start: float, end: float) -> Line:
     angles = np.radians(np.linspace(start, end, 25))
     return list(zip(x + width * np.cos(angles), y + height * np.sin(angles), strict=True))
 
 
-_LEFT: Path = [(-1, -1), (-1, 1)]
-_RIGHT: Path = [(1, -1), (1, 1)]
+_LEFT: Line = [(-1, -1), (-1, 1)]
+_RIGHT: Line = [(1, -1), (1, 1)]
 
-SLOAN: dict[str, list[Path]] = {
+SLOAN: dict[str, list[Line]] = {
     "c": [_arc(0, 0, 1, 1, 30, 330)],
     "d": [[*_LEFT, *_arc(0, 0, 1, 1, 90, -90), (-1, -1)]],
     "h": [_LEFT, _RIGHT, [(-1, 0), (1, 0)]],
@@ -27,7 +27,7 @@ SLOAN: dict[str, list[Path]] = {
 }
 """The ten letters of Sloan's eye chart, drawn with the display's thin strokes."""
 
-FIGURES: dict[str, list[Path]] = {f"letter_{name}": paths for name, paths in SLOAN.items()} | {
+FIGURES: dict[str, list[Line]] = {f"letter_{name}": paths for name, paths in SLOAN.items()} | {
     "tee": [[(-1, 1), (1, 1)], [(0, 1), (0, -1)]],
     "bars": [_LEFT, [(0, -1), (0, 1)], _RIGHT],
     "square_sides": [_LEFT, _RIGHT],

@@ -45,6 +45,11 @@ class Target:
         return 1 / len(self.answers)
 
     @property
+    def lone_name(self) -> str:
+        """What the display without flankers is called."""
+        return "vernier" if self.name == "vernier" else "target"
+
+    @property
     def unit(self) -> str:
         """The unit of its level."""
         return {"vernier": "px", "gabor": "degrees"}.get(self.name, "contrast")
