@@ -23,8 +23,12 @@ from bipole.subjects.networks.probing import Layer
 
 WINDOW = 640  # Images over which the loss is averaged.
 LEARNT = 0.03  # A loss that leaves nothing to learn.
-PATIENCE = 2  # Windows without a gain of GAIN, after which training stops.
-GAIN = 0.03
+SURE = 0.4  # Below this loss about nine answers in ten are right, so the layer is decodable.
+PATIENCE = {True: (2, 0.03), False: (4, 0.01)}
+"""Training stops after so many windows without so large a gain, if the loss is `SURE` and if not.
+
+Above that loss a slow gain can still decide whether a layer counts as decodable.
+"""
 AVERAGING = 0.01  # The weight of each step in the average that is kept; it evens out Adam's noise.
 BYTES_PER_WEIGHT = 20  # The weight, its gradient, Adam's two moments, and room to work.
 
@@ -61,12 +65,13 @@ class Readout:
         """Whether the decoders have learnt, or stopped improving."""
         if not self.losses:
             return False
-        before, recent = self.losses[:-PATIENCE], self.losses[-PATIENCE:]
+        windows, gain = PATIENCE[min(self.losses) < SURE]
+        before, recent = self.losses[:-windows], self.losses[-windows:]
         # Decoders idle at chance before they find the target, and that is not a plateau.
         waiting = (
             min(recent) > 0.967 * math.log(self.answers) and self.seen < self.protocol.images // 2
         )
-        stalled = bool(before) and min(recent) > min(before) - GAIN and not waiting
+        stalled = bool(before) and min(recent) > min(before) - gain and not waiting
         return stalled or recent[-1] < LEARNT
 
     def start(self, bench: Bench, saved: dict[str, Any] | None = None) -> None:
