@@ -29,7 +29,7 @@ from bipole.io.video import VideoWriter
 from bipole.measure.flow import direction, endpoint_error, turn
 from bipole.models import motion
 from bipole.models.flow import PRESETS
-from bipole.models.flow.scales import PATHWAYS
+from bipole.models.flow.parameters import PATHWAYS
 from bipole.stimuli import scenes
 from bipole.tasks.flow import stream_flow
 

@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 import weakref
 from pathlib import Path
 from types import SimpleNamespace
@@ -193,3 +195,23 @@ def test_a_full_disk_under_a_video_is_one_line(cli, pair, tmp_path, monkeypatch,
     assert (run.status, run.err.count("\n")) == (2, 1)
     assert "No space left" in run.err
     assert {path: path.read_bytes() for path in tmp_path.glob("out/*")} == before
+
+
+def test_the_command_loads_neither_torch_nor_pandas(pair, tmp_path):
+    write_flow(tmp_path / "truth.flo", torch.zeros(2, *SIZE))
+    with VideoWriter(tmp_path / "clip.mp4") as video:
+        for time, frame in enumerate([*frames([1.0, 0]), 255 - frames([1.0, 0])[0, ::-1]]):
+            video.write(frame, 40 * time)
+    program = """
+import contextlib, sys
+from bipole.cli.app import main
+for given in (["a.png", "b.png", "--truth", "truth.flo"], ["clip.mp4", "--fast", "--adapt"]):
+    with contextlib.suppress(SystemExit):
+        main(["flow", *given, "--out", "out"])
+assert not {"torch", "pandas"} & set(sys.modules)
+"""
+    command = [sys.executable, "-c", program]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    assert "Endpoint error: 2.2" in run.stdout
+    assert "1 scene cut" in run.stdout

@@ -7,9 +7,11 @@ from scipy import ndimage
 
 import bipole
 from bipole.circuit import Column, excite, respond
+from bipole.circuit.population import disc
 from bipole.measure.flow import direction, endpoint_error, turn
 from bipole.models.flow import PRESETS, VideoFlow
-from bipole.models.flow.kernels import fill, planes, search, v1
+from bipole.models.flow.kernels import bands, fill, mt, planes, search, v1
+from bipole.models.flow.kernels.layout import with_margins, without_margins
 from bipole.stimuli import scenes
 
 PICTURES = [scenes.dead_leaves(160, 200, seed) for seed in range(2)]
@@ -72,18 +74,19 @@ def test_each_pathway_earns_its_place_on_a_layered_scene():
 
 def test_the_wide_search_finds_a_shift_further_than_its_field():
     first = np.random.default_rng(0).random((5, 30, 40), np.float32)
-    found = search.winners(first, np.roll(first, (-7, 9), (1, 2)), 12, 0.25)
+    pair = map(with_margins, (first, np.roll(first, (-7, 9), (1, 2))))
+    found = without_margins(search.winners(*pair, np.array(disc(12)), 0.25))
     assert (found[:, 7:, :-9] == np.float32([9, -7])[:, None, None]).all()
 
 
 @pytest.mark.parametrize("turned", [False, True])
 def test_an_unmatched_patch_takes_the_flow_of_its_own_colour(turned):
-    colour, confidence = np.zeros((3, 40, 150), np.float32), np.ones((40, 150), np.float32)
-    colour[0, :, 130:], confidence[10:30, 110:140] = 0.6, 0
-    truth = np.stack([10 * colour[0], 1 + colour[1]])
-    arrays = truth, np.where(confidence > 0, truth, 50), confidence, colour
-    truth, *given = (np.ascontiguousarray(a.mT if turned else a, np.float32) for a in arrays)
-    np.testing.assert_allclose(fill.fill(*given, 0.1, 30.0, 30.0), truth, atol=0.05)
+    features, confidence = np.zeros((5, 40, 150)), np.ones((1, 40, 150))
+    features[2, :, 130:], confidence[0, 10:30, 110:140] = 0.6, 0
+    truth = np.stack([10 * features[2], 1 + features[3]])
+    arrays = truth, np.where(confidence > 0, truth, 50), confidence, features
+    truth, *given = (with_margins(a.mT if turned else a) for a in arrays)
+    np.testing.assert_allclose(fill.fill(*given, 0.1, 30.0, (30.0,) * 3)[0], truth, atol=0.05)
 
 
 def test_a_change_of_light_does_no_harm():
@@ -96,7 +99,7 @@ def test_a_change_of_light_does_no_harm():
 def test_state_carries_over_but_not_across_a_scene_cut():
     earlier, scene = pan([-4.0, 2.0], 3, picture=1), pan([2.0, 0.0], 3)
     *_, state = VideoFlow().watch(earlier[:, None])
-    assert np.median(state.memories[0].predicted[0]) == pytest.approx(-2, abs=0.1)
+    assert np.median(state.tracks[0].memory.predicted[0]) == pytest.approx(-2, abs=0.1)
     assert bipole.flow(torch.cat([earlier, scene])).flow[3:].equal(bipole.flow(scene).flow)
 
 
@@ -121,36 +124,58 @@ def test_adaptation_lessens_a_lasting_skew_and_leaves_plain_video_alone():
     assert bias(0, True) < 2
 
 
-@given(st.integers(1, 12), st.integers(1, 12))
+@pytest.mark.parametrize("preset", list(PRESETS))
+def test_the_flow_does_not_depend_on_the_number_of_threads(preset, monkeypatch):
+    film = pan([3.0, -2.0], 3, (121, 150))[None]
+    monkeypatch.setattr(bands, "_LEAST_CYCLES", 1)
+    monkeypatch.setattr(bands, "_LEAST_ROWS", 3)
+    flows = []
+    for threads in (1, 2, 7):
+        monkeypatch.setattr(bands, "thread_limit", lambda threads=threads: threads)
+        flows.append(VideoFlow(preset)(film))
+    assert flows[0].equal(flows[1])
+    assert flows[0].equal(flows[2])
+
+
+@settings(deadline=None)
+@given(st.integers(1, 12), st.integers(1, 35))
 def test_the_compiled_filters_equal_scipys(height, width):
     x = np.random.default_rng(0).random((2, height, width), np.float32)
-    kernel = np.outer(*[[0.2, 0.6, 0.2]] * 2)[None]
-    np.testing.assert_allclose(
-        planes.smooth(x, 0.2), ndimage.correlate(x, kernel, mode="nearest"), 1e-5
-    )
+
+    def same(found, expected):  # The margins too.
+        np.testing.assert_allclose(found, with_margins(expected), 1e-5)
+
+    def blurred(*weights):
+        return ndimage.correlate(x, np.outer(weights, weights)[None], mode="nearest")
+
+    same(planes.smooth(with_margins(x), 0.2), blurred(0.2, 0.6, 0.2))
+    same(planes.halve(with_margins(x)), blurred(0, 0.085, 0.415, 0.415, 0.085)[:, ::2, ::2])
+    doubled = ndimage.zoom(x, (1, 2, 2), order=1, mode="nearest", grid_mode=True)
+    same(planes.resize(with_margins(x), (2 * height, 2 * width), 2.0), 2 * doubled)
     rows = ndimage.median_filter(x, (1, 5, 1), mode="nearest")
-    np.testing.assert_array_equal(
-        planes.median(x), ndimage.median_filter(rows, (1, 1, 5), mode="nearest")
-    )
+    same(planes.median(with_margins(x)), ndimage.median_filter(rows, (1, 1, 5), mode="nearest"))
 
 
 def test_the_vector_loads_interpolate_as_scipy_does():
     random = np.random.default_rng(0)
     first, second = random.random((2, 5, 9, 11), np.float32)
     places = random.random((2, 9, 11)) * np.array([8, 10])[:, None, None]
-    flow = (places - np.indices((9, 11)))[::-1].astype(np.float32, order="C")
+    flow = with_margins((places - np.indices((9, 11)))[::-1])
     seen = np.stack([ndimage.map_coordinates(plane, places, order=1) for plane in second])
     expected = 1 / (1 + (abs(seen - first).sum(0) / 2) ** 2)
-    np.testing.assert_allclose(
-        v1.detect(first, v1.pack(second), flow[None], 2.0)[0], expected, 1e-4
-    )
+    packed = v1.pack([(with_margins(second), v1.SAME_LIGHT)])
+    found = v1.detect(with_margins(first), packed, flow, flow, 2.0)
+    np.testing.assert_allclose(without_margins(found)[0], expected, 1e-4)
 
 
 def test_sparse_v1_is_the_engines_column():
     column = Column(alpha=2.0, feedback_gain=3.0)
-    drive = np.random.default_rng(0).random((1, 4, 9), np.float32)
-    still, strength = np.zeros((1, 2, 4, 9), np.float32), drive[0] / 2
+    drive = with_margins(np.random.default_rng(0).random((1, 4, 9)))
+    features, still, strength = drive.repeat(5, 0), 0 * drive.repeat(2, 0), drive / 2
+    packed = v1.pack([(features, v1.SAME_LIGHT)])
+    evidence = mt.Evidence(features, packed, drive, 1.0, drive, drive, strength, still)
+    own = np.zeros((1, 3), int), np.ones(1, int), np.zeros((1, 2), int)
+    wiring = mt.Wiring(*own, 1.0, (1.0,) * 3, tuple(column), tuple(column))
+    _, (_, _, found, _) = mt.select(still, evidence, wiring, report=True)
     expected = respond(0.0, excite(drive, strength, column), 0.0, 0.0, np.inf, column)
-    np.testing.assert_allclose(
-        v1.modulate(drive, still, still[0], strength, column.single()), expected, 1e-5
-    )
+    np.testing.assert_allclose(without_margins(found), without_margins(expected[0]), 1e-5)

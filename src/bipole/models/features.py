@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-OPPONENTS = ((0.3, 0.59, 0.11), (1.0, -1.0, 0.0), (0.5, 0.5, -1.0))
+from bipole.models.colour import OPPONENTS
 
 
 def orientation_vector(sheet: Tensor) -> Tensor:

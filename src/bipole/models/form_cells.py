@@ -24,7 +24,8 @@ from bipole.circuit.steerable import (
     halve,
     join,
 )
-from bipole.models.features import OPPONENTS, mix
+from bipole.models.colour import OPPONENTS
+from bipole.models.features import mix
 
 
 class Filters(nn.Module):

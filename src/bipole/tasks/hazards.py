@@ -12,6 +12,7 @@ import pandas as pd
 from scipy import ndimage
 from torch import Tensor
 
+from bipole.arrays import to_tensor
 from bipole.circuit import resize
 from bipole.devices import DeviceLike, pick_device
 from bipole.errors import UserError
@@ -91,7 +92,7 @@ def hazards(
     """
     pick_device(device)
     clip, model = Clip(source, rate, stack), HazardModel(lesions=lesions)
-    first, frames = two_or_more(clip)
+    first, frames = two_or_more(clip.arrays())
     size = tuple(first.image.shape[-2:])
     zoom = _zoom(size, person)
     if slow is not None and not 0 <= slow < np.inf:
@@ -113,8 +114,8 @@ def hazards(
             times.append(frame.time)
             yield frame
 
-    def small(image: Tensor) -> Tensor:
-        return resize(image.cpu(), working)
+    def small(image: np.ndarray) -> Tensor:
+        return resize(to_tensor(image), working)
 
     pairs = follow(paced(counted(), _STEP_MS), VideoFlow(LOCAL_FLOW), small)
     crowd, start = None, 0
@@ -170,9 +171,9 @@ def _describe(
     return zones
 
 
-def _overlay(image: Tensor, zones: np.ndarray) -> np.ndarray:
+def _overlay(frame: np.ndarray, zones: np.ndarray) -> np.ndarray:
     """The frame with its zones tinted red and outlined."""
-    image = image.detach().cpu()
+    image = to_tensor(frame)
     cover = resize(image.new_tensor(zones)[None, None], image.shape[-2:])
     opacity = (0.3 * (cover > 0.5)).maximum(1.0 * ((cover - 0.5).abs() < 0.12))
     tinted = image.expand(-1, 3, -1, -1).lerp(image.new_tensor([1, 0, 0]).view(3, 1, 1), opacity)

@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 
-from torch import Tensor
+import numpy as np
 
 from bipole.io.pixels import brightest
 from bipole.io.video import Frame
@@ -49,8 +49,8 @@ def without_repeats(frames: Iterable[Frame]) -> Iterator[Frame]:
         yield (last := Frame(image, time))
 
 
-def _change(first: Tensor, second: Tensor) -> float:
+def _change(first: np.ndarray, second: np.ndarray) -> float:
     """The mean square difference on a grid of places. A flickering hot pixel counts for little."""
     step = 1 + min(first.shape[-2:]) // 256
-    squares = (first[..., ::step, ::step] - second[..., ::step, ::step]).detach().square()
-    return float(squares.clamp(max=brightest(squares)).mean())
+    squares = np.square(first[..., ::step, ::step] - second[..., ::step, ::step])
+    return float(squares.clip(max=brightest(squares)).mean())

@@ -1,20 +1,32 @@
 """What `flow` and `hazards` share: running a model along a clip."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain, islice, pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-import torch
 from numba.core import event
-from torch import Tensor
 
+from bipole.arrays import to_numpy
 from bipole.errors import UserError
 from bipole.io.pixels import brighten, light_gain
-from bipole.io.video import Clip, Frame
-from bipole.models.films import FilmModel, Motion
+from bipole.io.video import Frame
 from bipole.models.flow.cuts import is_cut
 from bipole.progress import say
+
+
+class Watcher(Protocol):
+    """A `FilmModel`, which works on tensors, or a `Tracker`, which works on arrays."""
+
+    lesions: frozenset[str]
+    sure: float
+
+    def step(self, frame: Any, state: Any = ..., dt: float = ..., /) -> Any:
+        """The next state. From the second frame on, its `motion` has a flow and a confidence."""
+
+    def after_cut(self, state: Any, /) -> Any:
+        """What is left of a state whose last frame began a new scene."""
 
 
 class Pair(NamedTuple):
@@ -22,36 +34,36 @@ class Pair(NamedTuple):
 
     earlier: Frame
     later: Frame
-    motion: Motion
+    motion: Any
+    """A `Motion` or a `Field`, as the model gives it."""
     cut: bool
-    seen: tuple[Tensor, Tensor]
+    seen: tuple[Any, Any]
     """The two frames as the model saw them."""
 
 
-def two_or_more(clip: Clip) -> tuple[Frame, Iterator[Frame]]:
+def two_or_more(frames: Iterator[Frame]) -> tuple[Frame, Iterator[Frame]]:
     """A clip's first frame, and all of its frames."""
-    frames = iter(clip)
     opening = list(islice(frames, 2))
     if len(opening) < 2:
         raise UserError("motion needs at least two frames: give two images, a folder or a video")
-    return opening[0], chain(opening, frames)
+    return opening[0], chain(iter(opening), frames)
 
 
 def follow(
     frames: Iterator[Frame],
-    model: FilmModel[Any],
-    prepare: Callable[[Tensor], Tensor],
+    model: Watcher,
+    prepare: Callable[[Any], Any],
     cuts: bool = True,
 ) -> Iterator[Pair]:
-    """The motion in each pair of frames. The model sees them prepared.
+    """The motion in each pair of frames, which hold arrays. The model sees them prepared.
 
     The gain for dark clips follows the brightest frame so far, and a new gain is a new start.
     """
     state, notice = None, _CompileNotice()
     gain: float | None = None
 
-    def seen(frame: Frame) -> Tensor:
-        return prepare(brighten(frame.image.detach(), gain))
+    def seen(frame: Frame) -> Any:
+        return prepare(brighten(frame.image, gain))
 
     for earlier, later in pairwise(frames):
         last_gain, fresh = gain, [later] if state else [earlier, later]
@@ -65,9 +77,9 @@ def follow(
         motion = state.motion
         assert motion
         sure = motion.confidence.mean() > model.sure
-        if cut := cuts and not sure and is_cut(first, second, motion.flow.detach()):
+        if cut := cuts and not sure and is_cut(*map(to_numpy, (first, second, motion.flow))):
             state = model.after_cut(state)
-            motion = replace(motion, flow=motion.flow * torch.nan, confidence=motion.confidence * 0)
+            motion = replace(motion, flow=motion.flow * math.nan, confidence=motion.confidence * 0)
         yield Pair(earlier, later, motion, cut, (first, second))
 
 
@@ -78,7 +90,7 @@ class _CompileNotice(event.Listener):
 
     def on_start(self, _: object) -> None:
         if not self.said:
-            say("Compiling the motion kernels. This takes about half a minute, and happens once.")
+            say("Compiling the motion kernels. This takes about 20 seconds, and happens once.")
         self.said = True
 
     def on_end(self, _: object) -> None:

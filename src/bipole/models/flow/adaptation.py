@@ -8,13 +8,13 @@ stretch or skew of the picture. Opposite directions share a synapse, so a pan le
 import numpy as np
 
 from bipole.circuit import Synapse, depress
-from bipole.circuit.population import DIRECTIONS, compass
-from bipole.models.flow.kernels.compiled import Planes, f32
+from bipole.circuit.population import DIRECTIONS, headings
+from bipole.models.flow.kernels.layout import Planes
 
 CAMERA = Synapse(alpha=1.0, beta=9.0, tau=40_000.0)
 """Chosen by us: under even motion it settles with a time constant of 4 s."""
 
-_AXES = compass()[: DIRECTIONS // 2].numpy()
+_AXES = headings()[: DIRECTIONS // 2]
 _SLOWEST = 0.2
 _MOST_STRETCH = 1.6
 
@@ -23,13 +23,13 @@ def adapt(
     efficacy: Planes | None, flow: Planes, confidence: Planes, dt: float, synapse: Synapse
 ) -> Planes:
     """The synapses' weights, one per axis, after `flow` has lasted `dt` milliseconds."""
-    efficacy = np.ones(len(_AXES), f32) if efficacy is None else efficacy
+    efficacy = np.ones(len(_AXES), np.float32) if efficacy is None else efficacy
     sample, trust = flow[:, ::8, ::8].reshape(2, -1), confidence[::8, ::8].ravel()
     energy = np.square(_AXES @ sample)
     moving = trust * (energy.mean(0) > _SLOWEST**2 / 2)
     drive = (energy * moving).mean(1)
     signal = drive / (drive.mean() + _SLOWEST**2 / 2)
-    return depress(efficacy, signal, dt, synapse).astype(f32)
+    return depress(efficacy, signal, dt, synapse).astype(np.float32)
 
 
 def read_out(efficacy: Planes) -> Planes:
@@ -39,4 +39,4 @@ def read_out(efficacy: Planes) -> Planes:
     """
     gains, axes = np.linalg.eigh((_AXES.T * efficacy) @ _AXES)
     stretch = np.sqrt(min(gains[1] / gains[0], _MOST_STRETCH))
-    return ((axes * [1 / stretch, stretch]) @ axes.T).astype(f32)
+    return ((axes * [1 / stretch, stretch]) @ axes.T).astype(np.float32)

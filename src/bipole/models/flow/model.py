@@ -1,51 +1,26 @@
-"""The video tool: the algorithm of `bipole flow`, one frame at a time."""
+"""The algorithm of `bipole flow` as a torch module, with the methods of the other film models."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from bipole.circuit import Population, Synapse, resolve_lesions
-from bipole.errors import look_up
+from bipole.arrays import to_numpy
+from bipole.circuit import Population, Synapse
 from bipole.models.films import FilmModel, Motion
-from bipole.models.flow import adaptation, scales
-from bipole.models.flow.kernels import planes
-from bipole.models.flow.scales import FlowParameters
-
-PRESETS = {
-    "video": FlowParameters(),
-    "fast": FlowParameters(
-        skipped=1,
-        reaches=(6,),
-        finest_reaches=(),
-        last_reach=2,
-        field=(1, 3),
-        voters=(4, 0),
-        search=6,
-        searched_places=5_000,
-        rounds=(3, 16),
-        unmatched=0.05,
-        tolerance=0.35,
-        coupling=0.3,
-        hindsight=0.0,
-    ),
-}
+from bipole.models.flow.parameters import FlowParameters
+from bipole.models.flow.tracker import Field, Track, Tracker
 
 
 @dataclass(frozen=True)
 class FlowState:
-    """All that the tool remembers, by item of the batch. `motion` is None after one frame."""
+    """A `Track` for each item of the batch. `motion` is None after one frame."""
 
     shape: tuple[int, ...]
-    seen: list[list[scales.Scale]]
-    """The last frame's filter responses."""
+    tracks: tuple[Track, ...]
     motion: Motion | None = None
-    memories: tuple[scales.Memory | None, ...] = ()
-    """The expected flow."""
-    efficacies: tuple[np.ndarray | None, ...] = ()
-    """The weights of the synapses that `adapt` adds."""
 
 
 class VideoFlow(FilmModel[FlowState]):
@@ -55,7 +30,7 @@ class VideoFlow(FilmModel[FlowState]):
     adds depressing synapses that undo a lasting distortion of the picture.
     """
 
-    sure = 0.55
+    sure = Tracker.sure
 
     def __init__(
         self,
@@ -64,50 +39,28 @@ class VideoFlow(FilmModel[FlowState]):
         adapt: Synapse | None = None,
     ) -> None:
         super().__init__()
-        self.preset: FlowParameters = look_up("preset", preset, PRESETS)
-        self.lesions = resolve_lesions(lesions, scales.PATHWAYS, scales.FEEDBACK)
-        self.adapt = adapt
+        self.tracker = Tracker(preset, lesions, adapt, channels=True)
+        self.preset, self.lesions = self.tracker.preset, self.tracker.lesions
 
     def after_cut(self, state: FlowState) -> FlowState:
         """The expected flow is dropped. A camera's distortion outlasts the scene."""
-        return replace(state, memories=())
+        return replace(state, tracks=tuple(map(self.tracker.after_cut, state.tracks)))
 
     def advance(self, frame: Tensor, before: FlowState | None, dt: float) -> FlowState:
         """Filter this frame at every scale, and match the last one to it."""
-        p, device = self.preset, frame.device
-        # The kernels index by shape alone, so they are given contiguous float32 and nothing else.
-        images = frame.detach().cpu().float().contiguous().numpy()
-        now = FlowState((len(frame), *frame.shape[2:]), [scales.see(image, p) for image in images])
-        if before is None:
-            return now
-        batch, *size = now.shape
-        memories = before.memories or (None,) * batch
-        results = [
-            scales.estimate(first, second, memory, p, self.lesions)
-            for first, second, memory in zip(before.seen, now.seen, memories, strict=True)
-        ]
-        flows = [result.flow for result in results]
-        efficacies = list(before.efficacies or (None,) * batch)
-        for item, result in enumerate(results if self.adapt else ()):
-            assert self.adapt
-            trust = planes.resample(result.confidence[None], *result.flow.shape[1:])[0]
-            weights = adaptation.adapt(efficacies[item], result.flow, trust, dt, self.adapt)
-            flows[item] = planes.mix(result.flow, adaptation.read_out(weights))
-            efficacies[item] = weights
+        earlier = before.tracks if before else (None,) * len(frame)
+        items = zip(to_numpy(frame.float())[:, None], earlier, strict=True)
+        tracks = tuple(self.tracker.step(image, track, dt) for image, track in items)
+        fields = [track.motion for track in tracks if track.motion]
+        motion = as_motion(fields, frame.device) if fields else None
+        return FlowState((len(frame), *frame.shape[2:]), tracks, motion)
 
-        def stack(arrays: Iterable[np.ndarray]) -> Tensor:
-            tensors = [torch.from_numpy(array) for array in arrays]
-            return (tensors[0][None] if batch == 1 else torch.stack(tensors)).to(device)
 
-        velocities, v1, mt = map(stack, zip(*(r.channels for r in results), strict=True))
-        if (grid := results[0].confidence.shape) != tuple(size):
-            ratios = [size[1] / grid[1], size[0] / grid[0]]
-            velocities = velocities.mul_(velocities.new_tensor(ratios).view(2, 1, 1))
-        motion = Motion(
-            stack(scales.rescale(flow, tuple(size)) for flow in flows),
-            stack(planes.resample(result.confidence[None], *size) for result in results),
-            Population(v1, velocities),
-            Population(mt, velocities),
-        )
-        kept = tuple(scales.remember(*pair, p) for pair in zip(results, before.seen, strict=True))
-        return replace(now, motion=motion, memories=kept, efficacies=tuple(efficacies))
+def as_motion(fields: Sequence[Field], device: torch.device | str = "cpu") -> Motion:
+    """Fields that have their channels, as one batch of tensors."""
+    arrays = zip(*((f.flow, f.confidence, *(f.channels or ())) for f in fields), strict=True)
+    flow, confidence, velocities, v1, mt = (
+        torch.from_numpy(np.concatenate(batch) if len(batch) > 1 else batch[0]).to(device)
+        for batch in arrays
+    )
+    return Motion(flow, confidence, Population(v1, velocities), Population(mt, velocities))

@@ -38,6 +38,8 @@ LOCAL_FLOW = FlowParameters(
     rounds=(2, 5),
     unmatched=0.0,
     coupling=0.15,
+    least_link=0.15,
+    voters=(8, 4),
     noise=math.inf,
     hindsight=0.0,
 )

@@ -4,89 +4,127 @@ The flow of matched places spreads by the recursive filter of Gastal & Oliveira'
 in which a change of colour counts as distance.
 """
 
-from typing import Any
-
 import numpy as np
-from numba import prange
 
-from bipole.models.flow.kernels.compiled import ONE, Planes, f32, inline, parallel
-from bipole.models.flow.kernels.planes import clamp, copy_shifted
+from bipole.models.flow.kernels.bands import in_bands, inline, kernel
+from bipole.models.flow.kernels.lanes import LANES, Lanes, every, where
+from bipole.models.flow.kernels.layout import (
+    LEFT,
+    Planes,
+    load,
+    new_planes,
+    set_margins,
+    size_of,
+    store,
+    width_of,
+)
+from bipole.models.flow.kernels.v1 import COLOURS, Constants
 
-_FAINT = f32(1e-12)
+_FAINT = 1e-12
 """The weight of an unmatched place's own flow, which it keeps if nothing else arrives."""
-_STRIP = 128
+_ROUNDS = 3
+"""Each round reaches half as far as the last, which hides its streaks."""
+
+# The planes of the work: the weighted velocity and its weight, and the links to the right and down.
+_MASS, _ACROSS, _DOWN, _PLANES = range(2, 6)
 
 
 @inline
-def _link(colour: Planes, y: int, x: int, dy: int, dx: int, leak: float, edge: float) -> float:
-    change = f32(0)
-    for c in range(3):
-        change += abs(colour[c, y + dy, x + dx] - colour[c, y, x])
-    root = ONE / (ONE + min(f32(0.125) * (leak + edge * change), f32(2)))
-    return ((root * root) ** 2) ** 2
+def _matched(confidence: Planes, least: float, y: int, x: int) -> Lanes:
+    lowest = every(1)
+    for dy in range(-1, 2):
+        for dx in range(-1, 2):
+            lowest = min(lowest, load(confidence, 0, y + dy, x + dx))
+    return lowest > least
 
 
-@parallel
+@kernel
+def _prepare(
+    top: int,
+    bottom: int,
+    work: Planes,
+    flow: Planes,
+    confidence: Planes,
+    features: Planes,
+    least: float,
+    reach: float,
+    edge: Constants,
+) -> None:
+    for y in range(top, bottom):
+        for x in range(0, width_of(work), LANES):
+            mass = where(_matched(confidence, least, y, x), 1, _FAINT)
+            store(work, _MASS, y, x, mass)
+            for axis in range(2):
+                store(work, axis, y, x, mass * load(flow, axis, y, x))
+                distance = every(1 / reach)
+                for c in range(3):
+                    there = load(features, COLOURS + c, y + axis, x + 1 - axis)
+                    distance += edge[c] * abs(there - load(features, COLOURS + c, y, x))
+                link = 1 / (1 + min(distance / 8, 2))
+                for _ in range(3):  # Close to exp(-distance).
+                    link *= link
+                store(work, _ACROSS + axis, y, x, link)
+
+
+@kernel
+def _spread_across(top: int, bottom: int, work: Planes) -> None:
+    width, one = width_of(work), np.float32(1)
+    for y in range(top, bottom):
+        u, v, mass, link = work[0, y], work[1, y], work[_MASS, y], work[_ACROSS, y]
+        for way in (1, -1):
+            start = LEFT if way > 0 else LEFT + width - 1
+            a, b, m = u[start], v[start], mass[start]
+            for n in range(1, width):
+                at = np.uint64(start + way * n)
+                kept = link[np.uint64(start + way * n - (way > 0))]
+                own = one - kept
+                a, b, m = own * u[at] + kept * a, own * v[at] + kept * b, own * mass[at] + kept * m
+                u[at], v[at], mass[at] = a, b, m
+        for x in range(0, width, LANES):
+            store(work, _ACROSS, y, x, load(work, _ACROSS, y, x) * load(work, _ACROSS, y, x))
+
+
+@kernel
+def _spread_down(work: Planes) -> None:
+    height = work.shape[1]
+    for back in range(2):
+        for n in range(1, height):
+            y, source = (height - 1 - n, height - n) if back else (n, n - 1)
+            for x in range(0, width_of(work), LANES):
+                link = load(work, _DOWN, min(y, source), x)
+                for c in range(3):
+                    own = load(work, c, y, x)
+                    store(work, c, y, x, own + link * (load(work, c, source, x) - own))
+                if back:
+                    store(work, _DOWN, y, x, link * link)
+
+
+@kernel
+def _replace(
+    top: int, bottom: int, out: Planes, work: Planes, flow: Planes, confidence: Planes, least: float
+) -> None:
+    for y in range(top, bottom):
+        for x in range(0, width_of(out), LANES):
+            matched, own = _matched(confidence, least, y, x), load(confidence, 0, y, x)
+            for c in range(2):
+                spread = load(work, c, y, x) / load(work, _MASS, y, x)
+                store(out, c, y, x, where(matched, load(flow, c, y, x), spread))
+            store(out, 2, y, x, where(matched, own, min(own, least)))
+        set_margins(out, y)
+
+
 def fill(
-    flow: Planes, confidence: Planes, colour: Planes, least: float, reach: float, edge: float
-) -> Planes:
+    flow: Planes, confidence: Planes, features: Planes, least: float, reach: float, edge: Constants
+) -> tuple[Planes, Planes]:
     """Replace the flow at, and beside, each place whose confidence is under `least`.
 
-    Flow spreads for about `reach` pixels, and by less if it meets a change of colour of 1 / `edge`.
+    Flow spreads for about `reach` pixels, and by less if a colour changes by 1 over its `edge`.
+    The second result is the confidence, which is at most `least` where the flow was replaced.
     """
-    _, height, width = flow.shape
-    sums, links = np.empty((3, height, width), f32), np.zeros((2, height, width), f32)
-    matched, out = np.empty((height, width), np.bool_), np.empty_like(flow)
-    leak, sharp = f32(1 / reach), f32(edge)
-    for place in prange(height):
-        y: Any = np.int64(place)
-        lowest, row = np.empty(width, f32), np.empty(width + 2, f32)
-        above, below = confidence[clamp(y - 1, height)], confidence[clamp(y + 1, height)]
-        for x in range(width):
-            lowest[x] = min(above[x], confidence[y, x], below[x])
-        copy_shifted(lowest, -1, row)
-        for x in range(width):
-            matched[y, x] = min(row[x], row[x + 1], row[x + 2]) > least
-            sums[2, y, x] = ONE if matched[y, x] else _FAINT
-        for c in range(2):
-            for x in range(width):
-                sums[c, y, x] = sums[2, y, x] * flow[c, y, x]
-        for x in range(width - 1):
-            links[0, y, x] = _link(colour, y, x, 0, 1, leak, sharp)
-        for x in range(width if y + 1 < height else 0):
-            links[1, y, x] = _link(colour, y, x, 1, 0, leak, sharp)
-    for _ in range(3):  # Each round reaches half as far as the last, which hides its streaks.
-        for y in prange(height):
-            u, v, mass, link = sums[0, y], sums[1, y], sums[2, y], links[0, y]
-            for way in range(2):
-                a, b, m = u[-way], v[-way], mass[-way]
-                for n in range(1, width):
-                    at = np.uint64(width - 1 - n if way else n)
-                    kept = link[at if way else np.uint64(n - 1)]
-                    own = ONE - kept
-                    a, b, m = (
-                        own * u[at] + kept * a,
-                        own * v[at] + kept * b,
-                        own * mass[at] + kept * m,
-                    )
-                    u[at], v[at], mass[at] = a, b, m
-            for x in range(width):
-                link[x] *= link[x]
-        for strip in prange((width + _STRIP - 1) // _STRIP):
-            left = np.int64(strip) * _STRIP
-            for way in range(2):
-                for n in range(1, height):
-                    to, source = (height - 1 - n, height - n) if way else (n, n - 1)
-                    down = links[1, min(to, source), left : left + _STRIP]
-                    for c in range(3):
-                        target, near = sums[c, to, left:], sums[c, source, left:]
-                        for x in range(len(down)):
-                            target[x] += down[x] * (near[x] - target[x])
-                    for x in range(len(down) if way else 0):
-                        down[x] *= down[x]
-    for y in prange(height):
-        for c in range(2):
-            for x in range(width):
-                spread = sums[c, y, x] / sums[2, y, x]
-                out[c, y, x] = flow[c, y, x] if matched[y, x] else spread
-    return out
+    work, out = new_planes(_PLANES, *size_of(flow)), new_planes(3, *size_of(flow))
+    in_bands(_prepare, 4, work, flow, confidence, features, least, reach, edge)
+    for _ in range(_ROUNDS):
+        in_bands(_spread_across, 10, work)
+        _spread_down(work)
+    in_bands(_replace, 3, out, work, flow, confidence, least)
+    return out[:2], out[2:]

@@ -1,149 +1,144 @@
-"""Filtering and resampling of `(C, H, W)` planes. The border repeats."""
+"""Filtering and resampling of planes."""
 
 import numpy as np
-from numba import prange
 
-from bipole.models.flow.kernels.compiled import HALF, ONE, ZERO, Planes, f32, inline, parallel
+from bipole.models.flow.kernels.bands import in_bands, inline, kernel
+from bipole.models.flow.kernels.lanes import LANES, Lanes, interleave, unzip
+from bipole.models.flow.kernels.layout import (
+    Planes,
+    aligned,
+    load,
+    load_pixels,
+    new_planes,
+    set_margins,
+    size_of,
+    store,
+    width_of,
+)
 
-
-@inline
-def clamp(index: int, size: int) -> int:
-    """The nearest valid index."""
-    return min(max(index, 0), size - 1)
-
-
-@inline
-def copy_shifted(source: Planes, shift: int, target: Planes) -> None:
-    """Set `target[x]` to `source[x + shift]`."""
-    start = min(max(-shift, 0), len(target))
-    stop = max(min(len(source) - shift, len(target)), start)
-    for x in range(start):
-        target[x] = source[0]
-    inner, shifted = target[start:stop], source[max(start + shift, 0) :]
-    for x in range(stop - start):
-        inner[x] = shifted[x]
-    for x in range(stop, len(target)):
-        target[x] = source[-1]
+_OUTER, _INNER = 0.085, 0.415
+"""The weights of the four places that make one of half the resolution."""
 
 
-@parallel
+@kernel
+def _mix(top: int, bottom: int, out: Planes, image: Planes, matrix: Planes) -> None:
+    for y in range(top, bottom):
+        for x in range(0, width_of(out), LANES):
+            red, green = load_pixels(image, 0, y, x), load_pixels(image, 1, y, x)
+            blue = load_pixels(image, 2, y, x)
+            for c in range(3):
+                store(out, c, y, x, matrix[c, 0] * red + matrix[c, 1] * green + matrix[c, 2] * blue)
+        set_margins(out, y)
+
+
+def mix_colours(image: Planes, matrix: Planes, out: Planes) -> None:
+    """Multiply each pixel of an ordinary grey or RGB `(C, H, W)` array by a 3 x 3 matrix."""
+    in_bands(_mix, 4, out, image, matrix)
+
+
+@kernel
+def _smooth(top: int, bottom: int, out: Planes, planes: Planes, side: float) -> None:
+    row, centre = np.zeros((1, 1, planes.shape[2]), np.float32), 1 - 2 * side
+    for y in range(top, bottom):
+        for c in range(len(out)):
+            for x in range(-LANES, width_of(out) + 1, LANES):
+                around = load(planes, c, y - 1, x) + load(planes, c, y + 1, x)
+                store(row, 0, 0, x, centre * load(planes, c, y, x) + side * around)
+            for x in range(0, width_of(out), LANES):
+                around = load(row, 0, 0, x - 1) + load(row, 0, 0, x + 1)
+                store(out, c, y, x, centre * load(row, 0, 0, x) + side * around)
+        set_margins(out, y)
+
+
 def smooth(planes: Planes, side: float) -> Planes:
     """Blur along both axes with the weights `side`, 1 - 2 `side`, `side`."""
-    count, height, width = planes.shape
-    out = np.empty_like(planes)
-    edge, centre = f32(side), f32(1 - 2 * side)
-    for y in prange(height):
-        row = np.empty(width + 2, f32)
-        for c in range(count):
-            above, below = planes[c, clamp(y - 1, height)], planes[c, clamp(y + 1, height)]
-            for x in range(width):
-                row[x + 1] = centre * planes[c, y, x] + edge * (above[x] + below[x])
-            row[0], row[-1] = row[1], row[-2]
-            for x in range(width):
-                out[c, y, x] = centre * row[x + 1] + edge * (row[x] + row[x + 2])
+    in_bands(_smooth, len(planes), out := aligned(*planes.shape), planes, side)
+    return out
+
+
+@kernel
+def _halve(top: int, bottom: int, out: Planes, planes: Planes, gain: float) -> None:
+    row = np.zeros((1, 1, planes.shape[2] + LANES), np.float32)
+    for y in range(top, bottom):
+        for c in range(len(out)):
+            for x in range(-LANES, width_of(planes) + 2, LANES):
+                outer = load(planes, c, 2 * y - 1, x) + load(planes, c, 2 * y + 2, x)
+                inner = load(planes, c, 2 * y, x) + load(planes, c, 2 * y + 1, x)
+                store(row, 0, 0, x, gain * _OUTER * outer + gain * _INNER * inner)
+            for x in range(0, 2 * width_of(out), 2 * LANES):
+                before, left = unzip(load(row, 0, 0, x - 1), load(row, 0, 0, x - 1 + LANES))
+                right, after = unzip(load(row, 0, 0, x + 1), load(row, 0, 0, x + 1 + LANES))
+                store(out, c, y, x // 2, _OUTER * (before + after) + _INNER * (left + right))
+        set_margins(out, y)
+
+
+def halved(size: tuple[int, ...]) -> tuple[int, int]:
+    """The size of the next coarser scale."""
+    return (size[0] + 1) // 2, (size[1] + 1) // 2
+
+
+def halve(planes: Planes, gain: float = 1.0, out: Planes | None = None) -> Planes:
+    """The planes at half the resolution, times `gain`."""
+    out = new_planes(len(planes), *halved(size_of(planes))) if out is None else out
+    in_bands(_halve, 3 * len(planes), out, planes, gain)
+    return out
+
+
+@kernel
+def _double(top: int, bottom: int, out: Planes, planes: Planes, gain: float) -> None:
+    row = np.zeros((1, 1, planes.shape[2]), np.float32)
+    for y in range(top, bottom):
+        near, far = y // 2, y // 2 + 2 * (y % 2) - 1
+        for c in range(len(out)):
+            for x in range(-LANES, width_of(planes) + 1, LANES):
+                own = load(planes, c, near, x)
+                store(row, 0, 0, x, gain * (own + 0.25 * (load(planes, c, far, x) - own)))
+            for x in range(0, width_of(planes), LANES):
+                own, left, right = (
+                    load(row, 0, 0, x),
+                    load(row, 0, 0, x - 1),
+                    load(row, 0, 0, x + 1),
+                )
+                first, second = interleave(own + 0.25 * (left - own), own + 0.25 * (right - own))
+                store(out, c, y, 2 * x, first)
+                store(out, c, y, 2 * x + LANES, second)
+        set_margins(out, y)
+
+
+def resize(planes: Planes, size: tuple[int, int], gain: float = 1.0) -> Planes:
+    """Planes of one scale at another. Doubling multiplies them by `gain`, and halving divides."""
+    if size_of(planes) == size:
+        return planes
+    if size_of(planes) > size:
+        return resize(halve(planes, 1 / gain), size, gain)
+    half = resize(planes, halved(size), gain)
+    in_bands(_double, 0.7 * len(planes), out := new_planes(len(planes), *size), half, gain)
     return out
 
 
 @inline
-def _between(index: int, size: int, source: int) -> tuple[int, int, float]:
-    place = max((f32(index) + HALF) * f32(source / size) - HALF, ZERO)
-    return int(place), clamp(int(place) + 1, source), place - f32(int(place))
-
-
-@parallel
-def resample(planes: Planes, height: int, width: int) -> Planes:
-    """Interpolate bilinearly. Smooth the planes before shrinking them."""
-    count, rows, columns = planes.shape
-    out = np.empty((count, height, width), f32)
-    left, right, share = (
-        np.empty(width, np.uint32),
-        np.empty(width, np.uint32),
-        np.empty(width, f32),
-    )
-    for x in range(width):
-        left[x], right[x], share[x] = _between(x, width, columns)
-    for y in prange(height):
-        top, bottom, lower = _between(y, height, rows)
-        row = np.empty(columns, f32)
-        for c in range(count):
-            above, below = planes[c, top], planes[c, bottom]
-            for x in range(columns):
-                row[x] = above[x] + lower * (below[x] - above[x])
-            for x in range(width):
-                out[c, y, x] = row[left[x]] + share[x] * (row[right[x]] - row[left[x]])
-    return out
-
-
-@inline
-def _middle(a: float, b: float, c: float, d: float, e: float) -> float:
+def _middle(a: Lanes, b: Lanes, c: Lanes, d: Lanes, e: Lanes) -> Lanes:
     low, high = max(min(a, b), min(c, d)), min(max(a, b), max(c, d))
     return max(min(low, high), min(max(low, high), e))
 
 
-@parallel
+@kernel
+def _median(top: int, bottom: int, out: Planes, planes: Planes) -> None:
+    row = np.zeros((1, 1, planes.shape[2]), np.float32)
+    for y in range(top, bottom):
+        for c in range(len(out)):
+            for x in range(-LANES, width_of(out) + 2, LANES):
+                above = load(planes, c, y - 2, x), load(planes, c, y - 1, x)
+                below = load(planes, c, y + 1, x), load(planes, c, y + 2, x)
+                store(row, 0, 0, x, _middle(*above, *below, load(planes, c, y, x)))
+            for x in range(0, width_of(out), LANES):
+                left = load(row, 0, 0, x - 2), load(row, 0, 0, x - 1)
+                right = load(row, 0, 0, x + 1), load(row, 0, 0, x + 2)
+                store(out, c, y, x, _middle(*left, *right, load(row, 0, 0, x)))
+        set_margins(out, y)
+
+
 def median(planes: Planes) -> Planes:
     """The median of five rows, and then of five columns."""
-    count, height, width = planes.shape
-    out = np.empty_like(planes)
-    for y in prange(height):
-        row = np.empty(width + 4, f32)
-        for c in range(count):
-            a, b = planes[c, clamp(y - 2, height)], planes[c, clamp(y - 1, height)]
-            d, e = planes[c, clamp(y + 1, height)], planes[c, clamp(y + 2, height)]
-            for x in range(width):
-                row[x + 2] = _middle(a[x], b[x], d[x], e[x], planes[c, y, x])
-            row[0], row[1], row[-2], row[-1] = row[2], row[2], row[-3], row[-3]
-            for x in range(width):
-                out[c, y, x] = _middle(row[x], row[x + 1], row[x + 2], row[x + 3], row[x + 4])
-    return out
-
-
-@parallel
-def displaced(planes: Planes, offsets: np.ndarray, spare: int) -> Planes:
-    """What each place finds at each offset (dx, dy), `(N + spare, C, H, W)`; spares are unset."""
-    count, height, width = planes.shape
-    out = np.empty((len(offsets) + spare, count, height, width), f32)
-    for y in prange(height):
-        for n in range(len(offsets)):
-            for c in range(count):
-                source = planes[c, clamp(y + offsets[n, 1], height)]
-                copy_shifted(source, offsets[n, 0], out[n, c, y])
-    return out
-
-
-@inline
-def likeness(a: float, b: float, c: float, sharpness: float) -> float:
-    """1 for two places whose three colours differ by nothing, and near 0 across an edge."""
-    spread = ONE + sharpness * (a * a + b * b + c * c)
-    return ONE / (spread * spread)
-
-
-@parallel
-def gates(colour: Planes, step: int, sharpness: float, least: float) -> Planes:
-    """The links from each place to those `step` to the right and below; 0 beyond the border."""
-    _, height, width = colour.shape
-    out = np.zeros((2, height, width), f32)
-    sharp, floor = f32(sharpness), f32(least)
-    for y in prange(height):
-        for axis in range(2):
-            row, dx = np.int64(y) + axis * step, (1 - axis) * step
-            if row < height:
-                a, b, c = colour[0, row, dx:], colour[1, row, dx:], colour[2, row, dx:]
-                for x in range(width - dx):
-                    da, db = a[x] - colour[0, y, x], b[x] - colour[1, y, x]
-                    out[axis, y, x] = max(likeness(da, db, c[x] - colour[2, y, x], sharp), floor)
-    return out
-
-
-@parallel
-def mix(planes: Planes, matrix: Planes) -> Planes:
-    """Multiply each place's vector by a matrix."""
-    count, height, width = planes.shape
-    out = np.zeros((len(matrix), height, width), f32)
-    for y in prange(height):
-        for row in range(len(matrix)):
-            for c in range(count):
-                weight = matrix[row, c]
-                for x in range(width):
-                    out[row, y, x] += weight * planes[c, y, x]
+    in_bands(_median, 1.5 * len(planes), out := aligned(*planes.shape), planes)
     return out

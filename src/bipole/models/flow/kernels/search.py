@@ -1,69 +1,95 @@
 """The wide search: every whole-pixel velocity at every place, with no help from context."""
 
 import numpy as np
-from numba import prange
 
-from bipole.models.flow.kernels.compiled import FEATURES, ONE, Planes, f32, inline, parallel
-from bipole.models.flow.kernels.planes import clamp
+from bipole.models.flow.kernels.bands import in_bands, inline, kernel
+from bipole.models.flow.kernels.lanes import LANES, counting, every, where
+from bipole.models.flow.kernels.layout import (
+    FEATURES,
+    LEFT,
+    Planes,
+    load,
+    new_planes,
+    set_margins,
+    size_of,
+    store,
+    width_of,
+)
+from bipole.models.flow.kernels.v1 import OUTSIDE, coincidence
 
-_SHARES = 4
-"""The rows of velocities are dealt into so many shares, whatever the number of threads."""
-_OUTSIDE = f32(0.15)
-_SLOWER = f32(1e-5)
-"""What each pixel of speed costs. It settles ties on a blank surface."""
+_SLOWER = 81e-5
+"""What each pixel of speed costs a field's summed response. It settles ties on a blank surface."""
+_STRIP = 32
+"""So many rows try all velocities before the next do, while they are in the processor's cache."""
 
 
 @inline
-def _coincide(first: Planes, second: Planes, u: int, v: int, scale: float, out: Planes) -> None:
-    """The response of one velocity's detectors, as `v1.detect` gives it."""
-    height, width = out.shape
-    left, right = max(-u, 0), min(width - u, width)
-    out[:] = _OUTSIDE
-    for y in range(max(-v, 0), min(height - v, height) if left < right else 0):
-        row, here, there = out[y, left:], np.uint64(left), np.uint64(left + u)
-        for x in range(np.uint64(right - left)):
-            mismatch = f32(0)
+def _coincide(
+    out: Planes, first: Planes, second: Planes, top: int, u: int, v: int, tolerance: float
+) -> None:
+    """The responses to one velocity, for the rows from `top` on."""
+    height, width = first.shape[1], width_of(first)
+    for slot in range(out.shape[1]):
+        y = min(max(top + slot, 0), height - 1)
+        limit = width / 2 if 0 <= y + v < height else 0.0
+        for x in range(0, width, LANES):
+            there, mismatch = min(max(x + u, -LEFT), width), every(0)
             for c in range(FEATURES):
-                mismatch += abs(first[c, y, here + x] - second[c, y + v, there + x])
-            row[x] = ONE / (ONE + (scale * mismatch) ** 2)
+                mismatch += abs(load(first, c, y, x) - load(second, c, y + v, there))
+            inside = abs(counting(x + u) - (width - 1) / 2) < limit
+            store(out, 0, slot, x, where(inside, coincidence(mismatch, tolerance), OUTSIDE))
+        set_margins(out, slot)
 
 
-@inline
-def _blur(plane: Planes, spare: Planes) -> None:
-    """Average over three rows, and then three columns. `spare` is two places wider."""
-    height, width = plane.shape
-    for y in range(height):
-        above, below = plane[clamp(y - 1, height)], plane[clamp(y + 1, height)]
-        for x in range(width):
-            spare[y, x + 1] = above[x] + plane[y, x] + below[x]
-        spare[y, 0], spare[y, -1] = spare[y, 1], spare[y, -2]
-    for y in range(height):
-        for x in range(width):
-            plane[y, x] = f32(1 / 9) * (spare[y, x] + spare[y, x + 1] + spare[y, x + 2])
+@kernel
+def _winners(
+    top: int,
+    bottom: int,
+    out: Planes,
+    first: Planes,
+    second: Planes,
+    velocities: np.ndarray,
+    tolerance: float,
+) -> None:
+    width, stored = width_of(out), out.shape[2]
+    for start in range(top, bottom, _STRIP):
+        rows = min(_STRIP, bottom - start)
+        drive, sums = (
+            np.zeros((1, rows + 4, stored), np.float32),
+            np.zeros((1, rows, stored), np.float32),
+        )
+        best = np.zeros((1, rows, stored), np.float32)
+        for n in range(len(velocities)):
+            u, v = velocities[n, 0], velocities[n, 1]
+            _coincide(drive, first, second, start - 2, u, v, tolerance)
+            for x in range(-LANES, width + 2, LANES):
+                a, b, c, d = (
+                    load(drive, 0, 0, x),
+                    load(drive, 0, 1, x),
+                    load(drive, 0, 2, x),
+                    load(drive, 0, 3, x),
+                )
+                for y in range(rows):
+                    e = load(drive, 0, y + 4, x)
+                    store(sums, 0, y, x, a + e + 2 * (b + d) + 3 * c)
+                    a, b, c, d = b, c, d, e
+            bonus = 1 - _SLOWER * (abs(u) + abs(v))
+            for y in range(rows):
+                for x in range(0, width, LANES):
+                    now = (
+                        load(sums, 0, y, x - 2) + load(sums, 0, y, x + 2) + 3 * load(sums, 0, y, x)
+                    )
+                    now += 2 * (load(sums, 0, y, x - 1) + load(sums, 0, y, x + 1)) + bonus
+                    wins = now > load(best, 0, y, x)
+                    store(best, 0, y, x, max(now, load(best, 0, y, x)))
+                    store(out, 0, start + y, x, where(wins, u, load(out, 0, start + y, x)))
+                    store(out, 1, start + y, x, where(wins, v, load(out, 1, start + y, x)))
+    for y in range(top, bottom):
+        set_margins(out, y)
 
 
-@parallel
-def winners(first: Planes, second: Planes, radius: int, tolerance: float) -> Planes:
-    """The velocity up to `radius` that best matches each place's 5 x 5 field, `(2, H, W)`."""
-    _, height, width = first.shape
-    best = np.full((_SHARES, height * width), -1, f32)
-    which, side = np.zeros((_SHARES, height * width), np.int32), 2 * radius + 1
-    for share in prange(_SHARES):
-        drive, spare = np.empty((height, width), f32), np.empty((height, width + 2), f32)
-        flat, top, index = drive.reshape(-1), best[share], which[share]
-        for v in range(np.int64(share) - radius, radius + 1, _SHARES):
-            reach = int(np.sqrt(radius * radius - v * v))
-            for u in range(-reach, reach + 1):
-                _coincide(first, second, u, v, f32(1 / tolerance), drive)
-                _blur(drive, spare)
-                _blur(drive, spare)
-                cost = _SLOWER * f32(abs(u) + abs(v))
-                name = np.int32((v + radius) * side + u + radius)
-                for i in range(len(flat)):
-                    now, old, held = flat[i] - cost, top[i], index[i]
-                    top[i], index[i] = max(now, old), name if now > old else held
-    out = np.empty((2, height * width), f32)
-    for i in range(height * width):
-        row, column = divmod(which[best[:, i].argmax(), i], side)
-        out[0, i], out[1, i] = column - radius, row - radius
-    return out.reshape(2, height, width)
+def winners(first: Planes, second: Planes, velocities: np.ndarray, tolerance: float) -> Planes:
+    """The one of the `(N, 2)` velocities that best matches each place's 5 x 5 field."""
+    out = new_planes(2, *size_of(first))
+    in_bands(_winners, 2 * len(velocities), out, first, second, velocities, tolerance)
+    return out

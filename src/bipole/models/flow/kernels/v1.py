@@ -1,213 +1,228 @@
-"""V1 for velocities that differ from place to place, `(K, 2, H, W)`."""
+"""V1: the features of a frame, and how well two frames' features coincide along a velocity."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
-from numba import prange
 
-from bipole.circuit.column import Column, excite, respond
-from bipole.models.flow.kernels.compiled import (
+from bipole.circuit.column import Column, respond
+from bipole.models.flow.kernels.bands import in_bands, inline, kernel
+from bipole.models.flow.kernels.lanes import LANES, Lanes, counting, every, where
+from bipole.models.flow.kernels.layout import (
     FEATURES,
-    HALF,
-    MARGIN,
-    ONE,
-    TINY,
-    ZERO,
     Planes,
-    blend,
-    f32,
-    inline,
-    parallel,
-    serial,
+    aligned,
+    deposit,
+    deposited,
+    load,
+    new_planes,
+    sample_cubic,
+    sample_linear,
+    set_margins,
+    size_of,
+    store,
+    store_packed,
+    width_of,
 )
-from bipole.models.flow.kernels.planes import clamp, copy_shifted
+from bipole.models.flow.kernels.planes import smooth
+
+COLOURS = 2
+"""The first of the three features that are colours. The two before it are oriented."""
+OUTSIDE = 0.15
+"""The response to a velocity that leaves the frame, since nothing speaks for or against it."""
+TINY = 1e-9
+SAME_LIGHT = np.array([(1, 0)] * FEATURES, np.float32)
+
+Constants = tuple[float, ...]
+"""The values of a `Column`. Numba takes a plain tuple many times as fast as a named one."""
 
 
-@parallel
-def gradients(luminance: Planes) -> Planes:
-    """The responses of a vertical and a horizontal odd filter, and their energy."""
-    height, width = luminance.shape
-    out = np.empty((3, height, width), f32)
-    for y in prange(height):
-        above, below = luminance[clamp(y - 1, height)], luminance[clamp(y + 1, height)]
-        row = np.empty(width + 2, f32)
-        copy_shifted(luminance[y], -1, row)
-        for x in range(width):
-            across, down = HALF * (row[x + 2] - row[x]), HALF * (below[x] - above[x])
-            out[0, y, x], out[1, y, x], out[2, y, x] = across, down, across**2 + down**2
+@kernel
+def _gradients(top: int, bottom: int, energy: Planes, luminance: Planes, out: Planes) -> None:
+    for y in range(top, bottom):
+        for x in range(0, width_of(out), LANES):
+            across = 0.5 * (load(luminance, 0, y, x + 1) - load(luminance, 0, y, x - 1))
+            down = 0.5 * (load(luminance, 0, y + 1, x) - load(luminance, 0, y - 1, x))
+            store(out, 0, y, x, across)
+            store(out, 1, y, x, down)
+            store(energy, 0, y, x, across * across + down * down)
+        set_margins(energy, y)
+
+
+@kernel
+def _normalise(top: int, bottom: int, odd: Planes, energy: Planes, floor: float) -> None:
+    for y in range(top, bottom):
+        for x in range(0, width_of(odd), LANES):
+            gain = 1 / math.sqrt(load(energy, 0, y, x) + floor * floor)
+            for c in range(2):
+                store(odd, c, y, x, gain * load(odd, c, y, x))
+        set_margins(odd, y)
+
+
+def orient(features: Planes, floor: float) -> None:
+    """Set the oriented features: the luminance's gradient, over a contrast of at least `floor`."""
+    luminance, odd = smooth(features[COLOURS : COLOURS + 1], 0.1), features[:COLOURS]
+    in_bands(_gradients, 1, energy := aligned(*luminance.shape), luminance, odd)
+    in_bands(_normalise, 1.5, odd, smooth(energy, 0.25), floor)
+
+
+@inline
+def _lit(features: Planes, light: Planes, c: int, y: int, x: int) -> Lanes:
+    return light[c, 0] * load(features, c, y, x) + light[c, 1]
+
+
+@kernel
+def _pack(top: int, bottom: int, planes: Planes, light: Planes, out: Planes, frame: int) -> None:
+    for y in range(top or -1, bottom + 2 * (bottom == planes.shape[1])):
+        for x in range(-LANES, width_of(planes) + 4, LANES):
+            oriented = load(planes, 0, y, x), load(planes, 1, y, x)
+            colours = _lit(planes, light, 2, y, x), _lit(planes, light, 3, y, x)
+            store_packed(out, frame, y, x, (*oriented, *colours, _lit(planes, light, 4, y, x)))
+
+
+def pack(frames: Sequence[tuple[Planes, Planes]]) -> Planes:
+    """Pack each frame's features, under its light: a gain and an offset for each colour."""
+    _, height, stored = frames[0][0].shape
+    out = aligned(len(frames), height + 3, stored, FEATURES)
+    for index, (features, light) in enumerate(frames):
+        in_bands(_pack, 4, features, light, out, index)
     return out
 
 
-@parallel
-def features(odd: Planes, energy: Planes, colour: Planes, floor: float, weights: Planes) -> Planes:
-    """Contrast-normalised odd responses beside the weighted colours, `(FEATURES, H, W)`."""
-    _, height, width = colour.shape
-    out = np.empty((FEATURES, height, width), f32)
-    least = f32(floor * floor)
-    for y in prange(height):
-        for c in range(2):
-            for x in range(width):
-                out[c, y, x] = odd[c, y, x] / np.sqrt(energy[y, x] + least)
-        for c in range(3):
-            for x in range(width):
-                out[2 + c, y, x] = weights[c] * colour[c, y, x]
-    return out
+@inline
+def likeness(
+    features: Planes, y: int, x: int, row: int, column: int, sharpness: Constants
+) -> Lanes:
+    """1 for two places of one colour, and near 0 across an edge. Each colour has a `sharpness`."""
+    spread = every(1)
+    for c in range(3):
+        change = load(features, COLOURS + c, row, column) - load(features, COLOURS + c, y, x)
+        spread += sharpness[c] * change * change
+    return 1 / (spread * spread)
 
 
-@parallel
-def pack(planes: Planes) -> Planes:
-    """Features with those of one place side by side, and a margin, as `blend` reads them."""
-    _, height, width = planes.shape
-    out = np.empty((height + 2 * MARGIN, width + 2 * MARGIN, FEATURES), f32)
-    for y in prange(len(out)):
-        row = clamp(np.int64(y) - MARGIN, height)
-        for x in range(out.shape[1]):
+@inline
+def _leaves(planes: Planes, x: Lanes, y: Lanes) -> Lanes:
+    middle_x, middle_y = (width_of(planes) - 1) / 2, (planes.shape[1] - 1) / 2
+    return max(abs(x - middle_x) - middle_x, abs(y - middle_y) - middle_y) > 0.5
+
+
+@inline
+def coincidence(mismatch: Lanes, tolerance: float) -> Lanes:
+    """A detector's response, from 0 to 1."""
+    return tolerance * tolerance / (tolerance * tolerance + mismatch * mismatch)
+
+
+@inline
+def respond_row(
+    out: Planes,
+    first: Planes,
+    others: Planes,
+    velocities: Planes,
+    hindsight: Planes,
+    tolerance: float,
+    y: int,
+    out_row: int,
+    velocity_row: int,
+) -> None:
+    """Set a row of `out` to the responses of the detectors for row `y` of `first`.
+
+    `others` are the packed next frame and perhaps the one before, which is matched backwards. The
+    better of the two matches counts, after the second has been weighted by `hindsight`.
+    """
+    for frame in range(len(others)):
+        way = 1 - 2 * frame
+        for x in range(0, width_of(first), LANES):
+            to_x = counting(x) + way * load(velocities, 0, velocity_row, x)
+            to_y = y + way * load(velocities, 1, velocity_row, x)
+            seen, mismatch = sample_linear(others, frame, to_x, to_y), every(0)
             for c in range(FEATURES):
-                out[y, x, c] = planes[c, row, np.uint32(clamp(x - MARGIN, width))]
-    return out
+                mismatch += abs(seen[c] - load(first, c, y, x))
+            drive = where(_leaves(first, to_x, to_y), OUTSIDE, coincidence(mismatch, tolerance))
+            if frame:
+                drive = max(drive * load(hindsight, 0, y, x), load(out, 0, out_row, x))
+            store(out, 0, out_row, x, drive)
 
 
-@inline
-def _locate(place: float, size: int) -> tuple[np.int32, float]:
-    """The pixel before a coordinate, kept inside the frame, and the remaining fraction."""
-    inside = min(max(place, ZERO), f32(size - 1))
-    index = min(np.uint32(np.int32(inside)), np.uint32(size - 1))  # Safe even for NaN.
-    return np.int32(index), inside - np.floor(inside)
+@kernel
+def _detect(
+    top: int,
+    bottom: int,
+    out: Planes,
+    first: Planes,
+    others: Planes,
+    flow: Planes,
+    hindsight: Planes,
+    tolerance: float,
+) -> None:
+    for y in range(top, bottom):
+        respond_row(out, first, others, flow, hindsight, tolerance, y, y, y)
+        set_margins(out, y)
 
 
-@inline
-def _leaves(x: float, y: float, width: int, height: int) -> bool:
-    return (x < -HALF) | (y < -HALF) | (x > f32(width) - HALF) | (y > f32(height) - HALF)
-
-
-@inline
-def tuning(du: float, dv: float, sharpness: float) -> float:
-    """How much two velocities that differ by (du, dv) count as the same."""
-    return ONE / (ONE + sharpness * (abs(du) + abs(dv)))
-
-
-@parallel
-def detect(first: Planes, second: Planes, velocities: Planes, tolerance: float) -> Planes:
-    """The coincidence, 0..1, of each place's features with the packed ones a velocity away."""
-    count, _, height, width = velocities.shape
-    out = np.empty((count, height, width), f32)
-    stride, scale = second.shape[1] * FEATURES, f32(1 / tolerance)
-    columns = np.arange(width).astype(f32)
-    for y in prange(height):
-        corners, shares = np.empty((2, width), np.int32), np.empty((2, width), f32)
-        for k in range(count):
-            for x in range(width):
-                corners[0, x], shares[0, x] = _locate(columns[x] + velocities[k, 0, y, x], width)
-                corners[1, x], shares[1, x] = _locate(f32(y) + velocities[k, 1, y, x], height)
-            for x in range(width):
-                start = (corners[1, x] + MARGIN) * stride + (corners[0, x] + MARGIN) * FEATURES
-                right, lower = shares[0, x], shares[1, x]
-                seen = blend(second, start, stride, (ONE - right, right), (ONE - lower, lower))
-                mismatch = ZERO
-                for c in range(FEATURES):
-                    mismatch += abs(seen[c] - first[c, y, x])
-                out[k, y, x] = mismatch
-            for x in range(width):
-                u, v = velocities[k, 0, y, x], velocities[k, 1, y, x]
-                # Nothing speaks for or against a velocity that leaves the frame.
-                gone = _leaves(columns[x] + u, f32(y) + v, width, height)
-                out[k, y, x] = f32(0.15) if gone else ONE / (ONE + (scale * out[k, y, x]) ** 2)
-    return out
-
-
-@parallel
-def modulate(
-    drive: Planes, velocities: Planes, expected: Planes, strength: Planes, column: Column
+def detect(
+    first: Planes, others: Planes, flow: Planes, hindsight: Planes, tolerance: float
 ) -> Planes:
-    """V1's steady state under feedback of some `strength` for the `expected` velocity."""
-    count, height, width = drive.shape
-    out = np.empty_like(drive)
-    for y in prange(height):
-        for k in range(count):
-            for x in range(width):
-                du = velocities[k, 0, y, x] - expected[0, y, x]
-                dv = velocities[k, 1, y, x] - expected[1, y, x]
-                excitation = excite(drive[k, y, x], strength[y, x] * tuning(du, dv, ONE), column)
-                out[k, y, x] = respond(ZERO, excitation, ZERO, ZERO, math.inf, column)
+    """The response of each place's detector for the velocity in `flow`, as in `respond_row`."""
+    out = new_planes(1, *size_of(flow))
+    in_bands(_detect, 8 * len(others), out, first, others, flow, hindsight, tolerance)
     return out
 
 
 @inline
-def _cubic(t: float) -> tuple[float, float, float, float]:
-    s, a = ONE - t, f32(-0.75)
-    before, after, near = (
-        a * t * s * s,
-        a * s * t * t,
-        ((a + f32(2)) * t - a - f32(3)) * t * t + ONE,
-    )
-    return before, near, ONE - before - near - after, after
+def _claim(flow: Planes, match: Planes, y: int, x: int) -> tuple[Lanes, Lanes, Lanes]:
+    """Where a place lands in the second frame, and how strongly it claims that place."""
+    to_x, to_y = counting(x) + load(flow, 0, y, x), y + load(flow, 1, y, x)
+    strength = load(match, 0, y, x) * load(match, 0, y, x) + TINY
+    strength = where(counting(x) < width_of(flow), strength, 0)
+    return to_x, to_y, where(_leaves(flow, to_x, to_y), 0, strength)
 
 
-@parallel
-def follow(second: Planes, flow: Planes) -> Planes:
-    """The packed features that each place's velocity leads to, interpolated bicubically."""
-    _, height, width = flow.shape
-    out = np.empty((FEATURES, height, width), f32)
-    stride = second.shape[1] * FEATURES
-    for y in prange(height):
-        for x in range(width):
-            column, right = _locate(f32(x) + flow[0, y, x], width)
-            row, lower = _locate(f32(y) + flow[1, y, x], height)
-            start = (row + MARGIN - 1) * stride + (column + MARGIN - 1) * FEATURES
-            seen = blend(second, start, stride, _cubic(right), _cubic(lower))
-            for c in range(FEATURES):
-                out[c, y, x] = seen[c]
-    return out
-
-
-@serial
-def _arrivals(flow: Planes, drive: Planes) -> Planes:
-    """The sum of the drive that lands on each place of the second frame."""
-    height, width = drive.shape
-    total = np.zeros((height + 1, width + 1), f32)
+@kernel
+def _arrivals(flow: Planes, match: Planes) -> Planes:
+    _, height, stored = flow.shape
+    total = np.zeros((1, height + 1, stored), np.float32)
     for y in range(height):
-        for x in range(width):
-            to_x, to_y = f32(x) + flow[0, y, x], f32(y) + flow[1, y, x]
-            if not _leaves(to_x, to_y, width, height):
-                (column, right), (row, lower) = _locate(to_x, width), _locate(to_y, height)
-                bottom = lower * drive[y, x]
-                top = drive[y, x] - bottom
-                total[row, column] += top - right * top
-                total[row, column + 1] += right * top
-                total[row + 1, column] += bottom - right * bottom
-                total[row + 1, column + 1] += right * bottom
+        for x in range(0, width_of(flow), LANES):
+            to_x, to_y, strength = _claim(flow, match, y, x)
+            deposit(total, to_x, to_y, strength)
     return total
 
 
-@parallel
-def visibility(flow: Planes, drive: Planes, column: Column) -> Planes:
+@kernel
+def _visibility(
+    top: int, bottom: int, out: Planes, flow: Planes, match: Planes, total: Planes, cell: Constants
+) -> None:
+    column = Column(*cell)
+    for y in range(top, bottom):
+        for x in range(0, width_of(flow), LANES):
+            to_x, to_y, own = _claim(flow, match, y, x)
+            pool = column.beta_q * max(deposited(total, to_x, to_y) - own, 0)
+            activity = respond(every(0), own, every(0), pool, math.inf, column)
+            store(out, 0, y, x, activity * activity)
+        set_margins(out, y)
+
+
+def visibility(flow: Planes, match: Planes, column: Constants) -> Planes:
     """Activity after cells that claim the same place of the second frame have divided each other.
 
     It is low where a surface is about to be hidden, and 0 where it leaves the frame.
     """
-    height, width = drive.shape
-    out, total = np.empty_like(drive), _arrivals(flow, drive)
-    for y in prange(height):
-        for x in range(width):
-            to_x, to_y = f32(x) + flow[0, y, x], f32(y) + flow[1, y, x]
-            (left, right), (row, lower) = _locate(to_x, width), _locate(to_y, height)
-            top = total[row, left] + right * (total[row, left + 1] - total[row, left])
-            bottom = total[row + 1, left] * (ONE - right) + right * total[row + 1, left + 1]
-            own = ZERO if _leaves(to_x, to_y, width, height) else drive[y, x] + TINY
-            pool = column.beta_q * max(top + lower * (bottom - top) - own, ZERO)
-            out[y, x] = respond(ZERO, own, ZERO, pool, math.inf, column) ** 2
+    out = aligned(*match.shape)
+    in_bands(_visibility, 5, out, flow, match, _arrivals(flow, match), column)
     return out
 
 
-@parallel
-def relight(planes: Planes, light: Planes) -> Planes:
-    """Features whose three colours have each been given a gain and an offset."""
-    count, height, width = planes.shape
-    out = np.empty_like(planes)
-    for y in prange(height):
-        for c in range(count):
-            gain = ONE if c < 2 else light[c - 2, 0]
-            offset = ZERO if c < 2 else light[c - 2, 1]
-            for x in range(width):
-                out[c, y, x] = gain * planes[c, y, x] + offset
+@kernel
+def counterparts(first: Planes, others: Planes, flow: Planes) -> Planes:
+    """The three colours of each place, and then those that `flow` leads to. Margins are unset."""
+    out = np.zeros((6, flow.shape[1], flow.shape[2]), np.float32)
+    for y in range(flow.shape[1]):
+        for x in range(0, width_of(flow), LANES):
+            seen = sample_cubic(
+                others, 0, counting(x) + load(flow, 0, y, x), y + load(flow, 1, y, x)
+            )
+            for c in range(3):
+                store(out, c, y, x, load(first, COLOURS + c, y, x))
+                store(out, 3 + c, y, x, seen[COLOURS + c])
     return out
