@@ -1,5 +1,6 @@
 """The algorithm of `bipole flow` on NumPy arrays, one frame at a time. It does not load torch."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -91,18 +92,20 @@ class Tracker:
             )
             flow = np.einsum("ij,jyx->iyx", adaptation.read_out(efficacy), flow, order="C")
         field = Field(
-            without_margins(scales.rescale(flow, (height, width)))[None].copy(),
-            without_margins(planes.resize(found.confidence, (height, width)))[None].copy(),
-            _channels(without_margins(found.channels), width) if self.channels else None,
+            planes.resize(flow, (height, width), 2.0, margins=False)[None],
+            planes.resize(found.confidence, (height, width), margins=False)[None],
+            _channels(found.channels, width) if self.channels else None,
         )
         return Track(seen, field, scales.remember(found, before.seen, p), efficacy)
 
 
 def _channels(reported: Planes, width: int) -> Channels:
     """The planes of `mt.select`, with velocities in the pixels of a frame of this width."""
-    count, zoom = len(reported) // 4, 2 ** round(np.log2(width / reported.shape[2]))
+    count, zoom = len(reported) // 4, 2 ** round(math.log2(width / size_of(reported)[1]))
+    if zoom > 1:
+        reported[: 2 * count] *= zoom
+    reported = without_margins(reported)
     if reported[0].size > _MOST_REPORTED:
         reported = reported[:, ::2, ::2].copy()
     velocities = reported[: 2 * count].reshape(1, count, 2, *reported.shape[1:])
-    velocities = velocities * zoom if zoom > 1 else velocities
     return Channels(velocities, reported[None, 2 * count : 3 * count], reported[None, 3 * count :])

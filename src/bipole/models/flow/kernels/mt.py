@@ -276,6 +276,7 @@ def _select(
             _decode(out, rates, velocities, y, slot)
             _report(report, 0, y, velocities, slot)
             _report(report, 3 * count, y, rates, 0)
+            set_margins(report, y)
 
 
 def select(
@@ -284,7 +285,7 @@ def select(
     """The winning velocities. `sources` are the present flow, and then any proposed ones.
 
     With `report`, the second result holds the K channels' u and v in turn, V1's activity in each,
-    and MT's: 4 K planes whose margins are unset.
+    and MT's: 4 K planes.
     """
     size, count, field = size_of(sources), len(wiring.channels), wiring.field.tolist()
     out, channels = new_planes(2, *size), new_planes(4 * count * report, *size)

@@ -5,6 +5,8 @@ import numpy as np
 from bipole.models.flow.kernels.bands import in_bands, inline, kernel
 from bipole.models.flow.kernels.lanes import LANES, Lanes, interleave, unzip
 from bipole.models.flow.kernels.layout import (
+    LEFT,
+    MARGINS,
     Planes,
     aligned,
     load,
@@ -14,6 +16,7 @@ from bipole.models.flow.kernels.layout import (
     size_of,
     store,
     width_of,
+    without_margins,
 )
 
 _OUTER, _INNER = 0.085, 0.415
@@ -85,8 +88,9 @@ def halve(planes: Planes, gain: float = 1.0, out: Planes | None = None) -> Plane
 
 
 @kernel
-def _double(top: int, bottom: int, out: Planes, planes: Planes, gain: float) -> None:
-    row = np.zeros((1, 1, planes.shape[2]), np.float32)
+def _double(top: int, bottom: int, out: Planes, planes: Planes, gain: float, width: int) -> None:
+    row, wide = np.zeros((1, 1, planes.shape[2]), np.float32), np.zeros((1, 1, width + MARGINS), np.float32)
+    start = np.uint64(LEFT if out.shape[2] == width else 0)
     for y in range(top, bottom):
         near, far = y // 2, y // 2 + 2 * (y % 2) - 1
         for c in range(len(out)):
@@ -94,25 +98,26 @@ def _double(top: int, bottom: int, out: Planes, planes: Planes, gain: float) -> 
                 own = load(planes, c, near, x)
                 store(row, 0, 0, x, gain * (own + 0.25 * (load(planes, c, far, x) - own)))
             for x in range(0, width_of(planes), LANES):
-                own, left, right = (
-                    load(row, 0, 0, x),
-                    load(row, 0, 0, x - 1),
-                    load(row, 0, 0, x + 1),
-                )
+                own, left, right = load(row, 0, 0, x), load(row, 0, 0, x - 1), load(row, 0, 0, x + 1)
                 first, second = interleave(own + 0.25 * (left - own), own + 0.25 * (right - own))
-                store(out, c, y, 2 * x, first)
-                store(out, c, y, 2 * x + LANES, second)
-        set_margins(out, y)
+                store(wide, 0, 0, 2 * x, first)
+                store(wide, 0, 0, 2 * x + LANES, second)
+            set_margins(wide, 0)
+            for at in range(np.uint64(out.shape[2])):
+                out[c, y, at] = wide[0, 0, start + at]
 
 
-def resize(planes: Planes, size: tuple[int, int], gain: float = 1.0) -> Planes:
-    """Planes of one scale at another. Doubling multiplies them by `gain`, and halving divides."""
+def resize(planes: Planes, size: tuple[int, int], gain: float = 1.0, margins: bool = True) -> Planes:
+    """Planes of one scale at another. Doubling multiplies them by `gain`, and halving divides.
+
+    Without `margins`, the result is an ordinary array of its own.
+    """
     if size_of(planes) == size:
-        return planes
+        return planes if margins else without_margins(planes).copy()
     if size_of(planes) > size:
-        return resize(halve(planes, 1 / gain), size, gain)
-    half = resize(planes, halved(size), gain)
-    in_bands(_double, 0.7 * len(planes), out := new_planes(len(planes), *size), half, gain)
+        return resize(halve(planes, 1 / gain), size, gain, margins)
+    out = new_planes(len(planes), *size) if margins else aligned(len(planes), *size)
+    in_bands(_double, len(planes), out, resize(planes, halved(size), gain), gain, size[1])
     return out
 
 
