@@ -19,7 +19,7 @@ from bipole.models.flow.pyramid import Scale
 
 _BRIEF_ROUNDS = (1, 12)
 _SEARCH_ROUNDS = (1, 8)
-_LIGHT_PLACES = 6_000
+_LIGHT_PLACES = 2_000
 """The change of light is measured on scales up to this size."""
 
 
@@ -59,7 +59,9 @@ def estimate(
         if not scale or math.prod(size) <= p.searched_places:
             searched = matcher.search()
         if not scale or math.prod(size) <= 4 * p.searched_places:
-            searched = matcher.refine(rescale(searched, size), _SEARCH_ROUNDS)
+            searched = rescale(searched, size)
+            # Wrong winners would hide right ones, so all places count as visible.
+            searched = matcher.refine(searched, _SEARCH_ROUNDS, np.ones_like(searched[:1]))
             proposals.append(searched)
         if memory and finer:
             proposals.append(rescale(memory.predicted, size))

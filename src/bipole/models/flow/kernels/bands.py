@@ -22,7 +22,7 @@ from bipole.models.flow.kernels.layout import Planes
 
 # The column takes an infinite time step to mean its steady state.
 _OPTIONS: dict[str, Any] = {"fastmath": set(FAST) - {"ninf"}, "error_model": "numpy"}
-_LEAST_CYCLES = 300_000
+_LEAST_CYCLES = 150_000
 """A band with less work than this is done before another thread has woken."""
 _LEAST_ROWS = 24
 
