@@ -18,7 +18,7 @@ class FlowParameters:
     """How many of the finest scales are left out, if the frame is large enough."""
     reaches: tuple[int, ...] = (32, 12, 5)
     """For each pass, how far away the neighbours are whose velocities a place tries."""
-    finest_reaches: tuple[int, ...] = (8, 3)
+    finest_reaches: tuple[int, ...] = (12, 3)
     """If there are none, the finest scale has only a brief solver."""
     last_reach: int = 6
     """Unless this is 0, one more competition ends each scale, with no solver after it."""
@@ -26,7 +26,7 @@ class FlowParameters:
     """The steps that build up MT's receptive field."""
     voters: tuple[int, int] = (4, 4)
     """How many neighbours vote at a pass's reach, and how many at half of it."""
-    search: int = 10
+    search: int = 14
     """The top speed of the wide search."""
     searched_places: int = 20_000
     """It runs on scales up to this size. Its winners also compete on the next one."""
@@ -37,10 +37,10 @@ class FlowParameters:
     fill_reach: float = 30.0
     fill_edge: float = 30.0
     """How far that fill spreads, and by how much a change of colour shortens it."""
-    colour_weights: tuple[float, float, float] = (3.0, 8.0, 8.0)
+    colour_weights: tuple[float, float, float] = (3.0, 6.0, 6.0)
     contrast_floor: float = 0.01
     gradient_floor: float = 0.03
-    tolerance: float = 0.25
+    tolerance: float = 0.3
     """The mismatch of features that halves a detector's response."""
     edge_sharpness: float = 300.0
     coupling: float = 0.6
@@ -70,6 +70,7 @@ PRESETS = {
         searched_places=5_000,
         rounds=(2, 12),
         unmatched=0.05,
+        colour_weights=(3.0, 8.0, 8.0),
         tolerance=0.35,
         coupling=0.3,
         least_link=0.15,
