@@ -5,14 +5,13 @@ the public files under BIPOLE_DATA.
 """
 
 import os
-import resource
-import subprocess
 import sys
 import tempfile
 import time
+from contextlib import chdir
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import islice, pairwise, product
 from pathlib import Path
 
 import cv2
@@ -25,7 +24,7 @@ from benchmarks.furniture import furniture
 from bipole.circuit import resize
 from bipole.io.flow import read_flow
 from bipole.io.images import list_images, read_image
-from bipole.io.video import VideoWriter
+from bipole.io.video import Clip, VideoWriter
 from bipole.measure.flow import direction, endpoint_error, turn
 from bipole.models import motion
 from bipole.models.flow import PRESETS
@@ -180,24 +179,31 @@ def sequences():
 
 
 def speed():
-    """Frames per second on a 640 x 480 stream of 8-bit colour frames: the best of three runs."""
-    film = [pixels(read_image(path)[0]) for path in list_images(data("middlebury", "Urban2"))]
-    film = film + film[-2::-1]
-    best = {}
-    for _ in range(3):
-        for case in [(preset, adapt) for preset in ("fast", "video") for adapt in (False, True)]:
-            steps = stream_flow(film, case[0], adapt=case[1])
+    """Frames per second on 640 x 480 streams of 8-bit colour frames: the best of three runs."""
+    rendered = [read_image(path) for path in list_images(data("middlebury", "Urban2"))]
+    filmed = [frame.image for frame in islice(Clip(data("video", "VOT-Woman.mp4")), 15)]
+
+    def dis(film):
+        peer = cv2.DISOpticalFlow_create(2)
+        greys = (cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in film)
+        return (peer.calc(*pair, None) for pair in pairwise(greys))
+
+    streams = {
+        "--fast": partial(stream_flow, preset="fast"),
+        "DIS medium": dis,
+        "default": stream_flow,
+        "--adapt": partial(stream_flow, adapt=True),
+    }
+    rows = {}
+    for clip, frames in {"Urban2": rendered + rendered[-2::-1], "pedestrian": filmed}.items():
+        film = [pixels(resize(frame, (480, 640))[0]) for frame in frames]
+        best = rows[clip] = dict.fromkeys(streams, 0)
+        for _, (name, stream) in product(range(3), streams.items()):
+            steps = stream(film)
             next(steps)
             start = time.perf_counter()
-            best[case] = max(
-                best.get(case, 0), sum(1 for _ in steps) / (time.perf_counter() - start)
-            )
-        dis, start = cv2.DISOpticalFlow_create(2), time.perf_counter()
-        for pair in pairwise(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in film):
-            dis.calc(*pair, None)
-        best["DIS"] = max(best.get("DIS", 0), (len(film) - 1) / (time.perf_counter() - start))
-    rows = {p: {"frames/s": best[p, False], "--adapt": best[p, True]} for p in ("fast", "video")}
-    show(rows | {"DIS medium": {"frames/s": best["DIS"]}})
+            best[name] = max(best[name], sum(1 for _ in steps) / (time.perf_counter() - start))
+    show(rows)
 
 
 def adapt():
@@ -216,24 +222,24 @@ def adapt():
 
 
 def memory():
-    """The peak memory of the whole command, in MB. Each case must be at least the last's size."""
+    """The time and the peak memory of the whole command, which reads a video and writes it all."""
+    from benchmarks.commands import command  # That module imports this one.
+
     picture, rows = scenes.dead_leaves(300, 400, 0), {}
     for frames, size, options in (
+        (2, (48, 64), []),
         (60, (480, 640), ["--fast"]),
         (600, (480, 640), ["--fast"]),
-        (4, (1080, 1920), []),
+        (6, (1080, 1920), []),
     ):
         base = pixels(resize(picture[None], size)[0])
-        with tempfile.TemporaryDirectory() as folder:
-            with VideoWriter(Path(folder, "clip.mp4")) as video:
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            with VideoWriter(Path("clip.mp4")) as video:
                 for frame in range(frames):
                     video.write(np.roll(base, 2 * frame, 1), 40 * frame)
-            command = ["flow", Path(folder, "clip.mp4"), *options, "--out", Path(folder, "out")]
-            subprocess.run(
-                [sys.executable, "-m", "bipole", *command], check=True, capture_output=True
-            )
-        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-        rows[f"{frames} frames of {size[1]} x {size[0]} {' '.join(options)}"] = {"MB": peak}
+            seconds, peak = command(["flow", "clip.mp4", *options])
+        name = f"{frames} frames of {size[1]} x {size[0]} {' '.join(options)}"
+        rows[name] = {"s": seconds, "GB": peak}
     show(rows)
 
 

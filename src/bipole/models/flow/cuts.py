@@ -4,6 +4,8 @@ This is an ordinary test on the frames, and no part of the circuit. The circuit'
 serve, since it is as low in a noisy clip as at a cut. The thresholds are ours.
 """
 
+from functools import reduce
+
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -51,17 +53,20 @@ def is_cut(first: Values, second: Values, flow: Values) -> bool:
     return not any(_likeness_of_tiles(scale) > _SHIFTED for scale in _scales(whole, _TILE))
 
 
+def _summed_rows(values: Values, step: int) -> Values:
+    """The sums of `step` rows each, transposed. Slices add several times as fast as `sum` does."""
+    end = values.shape[-2] // step * step
+    return reduce(np.add, (values[..., n:end:step, :] for n in range(step))).swapaxes(-1, -2)
+
+
 def _pooled(values: Values, step: int) -> Values:
-    """The means of square blocks. Sums of slices are several times as fast as `mean`."""
-    for _ in range(2):
-        end = values.shape[-2] // step * step
-        parts = [values[..., n:end:step, :] for n in range(step)]
-        values = sum(parts[1:], parts[0]).swapaxes(-1, -2)
-    return values / step**2
+    return _summed_rows(_summed_rows(values, step), step) / step**2
 
 
 def _greys(first: Values, second: Values, step: int) -> Values:
-    return np.stack([np.ascontiguousarray(_pooled(f[0], step)).mean(0) for f in (first, second)])
+    """Both frames, pooled. The channels are added before the columns, as they may lie between."""
+    greys = (reduce(np.add, _summed_rows(f[0], step)) / f.shape[1] for f in (first, second))
+    return np.stack([_summed_rows(grey, step) for grey in greys]) / step**2
 
 
 def _with_detail(pair: Values, axis: int) -> tuple[int, int]:
