@@ -84,6 +84,9 @@ def to_unit_range[A: (NDArray[Any], Tensor)](source: A) -> A:
         array = np.asarray(source)
         if array.dtype.kind not in "buif":
             raise UserError(f"an image needs real numbers, not {array.dtype}")
+        if array.dtype == np.uint8 and array.size:  # One pass, for the frames of a video.
+            values = np.divide(array, 255, dtype=np.float32, order="C")
+            return values
         values, kind = array.astype(np.float32, order="C"), array.dtype.name
     if 0 in values.shape:
         raise UserError(f"the image is empty: its shape is {tuple(values.shape)}")

@@ -14,8 +14,8 @@ FEEDBACK = PATHWAYS[:2]
 class FlowParameters:
     """All chosen by us, on real and generated pairs. Lengths are pixels of each scale."""
 
-    skipped: int = 0
-    """How many of the finest scales are left out, if the frame is large enough."""
+    halved: bool = False
+    """Whether the finest scale is left out, if the frame is large enough."""
     reaches: tuple[int, ...] = (32, 12, 5)
     """For each pass, how far away the neighbours are whose velocities a place tries."""
     finest_reaches: tuple[int, ...] = (12, 3)
@@ -60,15 +60,15 @@ class FlowParameters:
 PRESETS = {
     "video": FlowParameters(),
     "fast": FlowParameters(
-        skipped=1,
+        halved=True,
         reaches=(6,),
         finest_reaches=(),
         last_reach=0,
         field=(1,),
-        voters=(4, 0),
+        voters=(0, 0),
         search=4,
         searched_places=5_000,
-        rounds=(2, 12),
+        rounds=(2, 10),
         unmatched=0.05,
         colour_weights=(3.0, 8.0, 8.0),
         tolerance=0.35,

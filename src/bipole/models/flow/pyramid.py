@@ -25,17 +25,17 @@ def see(image: Planes, parameters: FlowParameters) -> list[Scale]:
     """Filter a grey or RGB `(C, H, W)` frame at every scale, from coarse to fine."""
     p, size = parameters, image.shape[1:]
     weights = np.array(p.colour_weights, np.float32)[:, None]
+    if p.halved and min(size) > 4 * _SMALLEST_SIDE:
+        size = planes.halved(size)
     pyramid = [new_planes(FEATURES, *size)]
     planes.mix_colours(image, weights * np.array(OPPONENTS, np.float32), pyramid[0][v1.COLOURS :])
-    skipped = 0
     while min(size) > _SMALLEST_SIDE or math.prod(size) > _LARGEST_TOP:
-        skipped += skipped < p.skipped and min(size) > 4 * _SMALLEST_SIDE
         size = planes.halved(size)
         pyramid.append(new_planes(FEATURES, *size))
         planes.halve(pyramid[-2][v1.COLOURS :], out=pyramid[-1][v1.COLOURS :])
     scales = []
-    noise = _noise(without_margins(pyramid[skipped])[v1.COLOURS]) / p.colour_weights[0]
-    for features in pyramid[skipped:]:
+    noise = _noise(without_margins(pyramid[0])[v1.COLOURS]) / p.colour_weights[0]
+    for features in pyramid:
         v1.orient(features, p.colour_weights[0] * math.hypot(p.contrast_floor, 3 * noise))
         scales.append(Scale(features, noise))
         noise *= 0.4  # What halving leaves of white noise.

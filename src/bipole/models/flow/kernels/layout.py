@@ -38,6 +38,8 @@ MARGINS = LEFT + RIGHT
 FEATURES = 5
 """V1's filter responses per place: two oriented ones, luminance and two opponent colours."""
 
+_LEAST_ALIGNED = 50_000
+"""Aligning fewer values than this costs more time than it saves."""
 _INDEX, _LANE = ir.IntType(64), ir.IntType(32)
 _FEATURE_LANES = types.UniTuple(lanes, FEATURES)
 
@@ -49,7 +51,9 @@ def new_planes(count: int, height: int, width: int) -> Planes:
 
 def aligned(*shape: int) -> Planes:
     """An unset array that starts on a line of the cache. NumPy's own may split every vector."""
-    memory = np.empty(math.prod(shape) + 16, np.float32)
+    if (size := math.prod(shape)) < _LEAST_ALIGNED:
+        return np.empty(shape, np.float32)
+    memory = np.empty(size + 16, np.float32)
     return np.ndarray(shape, np.float32, memory, -addressof(c_char.from_buffer(memory)) % 64)
 
 
