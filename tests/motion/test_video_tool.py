@@ -10,7 +10,7 @@ from bipole.circuit import Column, excite, respond
 from bipole.circuit.population import disc
 from bipole.measure.flow import direction, endpoint_error, turn
 from bipole.models.flow import PRESETS, VideoFlow
-from bipole.models.flow.kernels import bands, fill, mt, planes, search, v1
+from bipole.models.flow.kernels import bands, fill, mt, planes, search, solver, v1
 from bipole.models.flow.kernels.layout import with_margins, without_margins
 from bipole.stimuli import scenes
 
@@ -166,6 +166,15 @@ def test_the_vector_loads_interpolate_as_scipy_does():
     packed = v1.pack([(with_margins(second), v1.SAME_LIGHT)])
     found = v1.detect(with_margins(first), packed, flow, flow, 2.0)
     np.testing.assert_allclose(without_margins(found)[0], expected, 1e-4)
+
+
+@pytest.mark.parametrize("speed", [np.nan, np.inf, -np.inf, 1e30, -1e30])
+def test_no_velocity_reads_outside_the_frame(speed):
+    features, flow = with_margins(np.ones((5, 9, 11))), with_margins(np.full((2, 9, 11), speed))
+    packed = v1.pack([(features, v1.SAME_LIGHT)])
+    drive = v1.detect(features, packed, flow, flow, 1.0)
+    assert v1.visibility(flow, drive, tuple(Column())).shape == drive.shape
+    assert solver.constraints(features, packed, flow, 0.1).shape[1:] == drive.shape[1:]
 
 
 def test_sparse_v1_is_the_engines_column():

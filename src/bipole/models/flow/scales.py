@@ -47,42 +47,44 @@ def estimate(
     memory = None if "MT:V1" in lesions else memory
     result: Selection | None = None
     for scale, (first, second) in enumerate(zip(before, after, strict=True)):
-        finer, size = len(before) - 1 - scale, size_of(first.features)
+        to_go, size = len(before) - 1 - scale, size_of(first.features)
+        coarsest, finest = scale == 0, to_go == 0
+        last_contest = to_go <= (0 if p.finest_reaches else 1)
         flow, past = rescale(flow, size), None
-        if memory and p.hindsight and finer < 2:
+        if memory and p.hindsight and to_go < 2:
             past = memory.frame[scale], p.hindsight * _steadiness(flow, memory.predicted)
         matcher = Matcher(first, second, light, flow, past, p, lesions)
-        if not finer and result and not p.finest_reaches:
+        if finest and result and not p.finest_reaches:
             visible = planes.resize(result.visible, size)
             return result._replace(flow=matcher.refine(flow, _BRIEF_ROUNDS, visible))
         result, proposals = None, []
-        if not scale or math.prod(size) <= p.searched_places:
+        if coarsest or math.prod(size) <= p.searched_places:
             searched = matcher.search()
-        if not scale or math.prod(size) <= 4 * p.searched_places:
+        if coarsest or math.prod(size) <= 4 * p.searched_places:
             searched = rescale(searched, size)
             # Wrong winners would hide right ones, so all places count as visible.
             searched = matcher.refine(searched, _SEARCH_ROUNDS, np.ones_like(searched[:1]))
             proposals.append(searched)
-        if memory and finer:
+        if memory and not finest:
             proposals.append(rescale(memory.predicted, size))
         if "MSTl:MT" in lesions:
             flow = rescale(searched, size)
-        reaches = (() if finer else p.finest_reaches) or p.reaches
-        last, closing = finer <= (not p.finest_reaches), p.last_reach
+        reaches = (p.finest_reaches if finest else ()) or p.reaches
+        last_reach, reported = p.last_reach, report and last_contest
         if "MT:V1" in lesions:  # Nothing retunes V1's channels, so there is only one pass.
-            reaches, closing = reaches[:1], 0
+            reaches, last_reach = reaches[:1], 0
         for reach in reaches:
             flow, _, _, channels = matcher.select(
-                flow, reach, proposals, report and last and not closing
+                flow, reach, proposals, reported and not last_reach
             )
             flow, proposals = matcher.refine(flow, p.rounds), []
-        if closing:
-            result = matcher.select(flow, closing, [], report and last)
+        if last_reach:
+            result = matcher.select(flow, last_reach, [], reported)
             flow = result.flow
-        if last:
+        if last_contest:
             result = matcher.fill(result or matcher.judge(flow, channels))
             flow = result.flow
-        if finer and (not scale or math.prod(size) <= _LIGHT_PLACES):
+        if not finest and (coarsest or math.prod(size) <= _LIGHT_PLACES):
             light = _change_of_light(first, second, flow)
     assert result
     return result

@@ -133,11 +133,13 @@ def _clamp(builder: Any, index: Any, size: Any) -> Any:
 
 def _split(builder: Any, place: Any, size: Any) -> tuple[Any, Any]:
     """A coordinate's whole part and its fraction, inside the frame even for NaN."""
-    last = broadcast(builder, builder.sitofp(builder.sub(size, _INDEX(1)), ir.FloatType()))
+    most = broadcast(builder, builder.trunc(builder.sub(size, _INDEX(1)), _LANE))
+    last = builder.sitofp(most, FLOATS)
     place = builder.select(builder.fcmp_ordered(">", place, FLOATS(0.0)), place, FLOATS(0.0))
     place = builder.select(builder.fcmp_ordered("<", place, last), place, last)
     whole = builder.fptosi(place, INTEGERS)
-    return whole, builder.fsub(place, builder.sitofp(whole, FLOATS))
+    inside = builder.select(builder.icmp_unsigned("<", whole, most), whole, most)
+    return inside, builder.fsub(place, builder.sitofp(whole, FLOATS))
 
 
 def _singly(builder: Any, vector: Any) -> list[Any]:
