@@ -12,6 +12,7 @@ LEVELS = [
     {
         "errors",
         "arrays",
+        "allocator",
         "devices",
         "progress",
         "event_arrays",

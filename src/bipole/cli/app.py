@@ -6,6 +6,7 @@ from typing import Annotated, Any, NoReturn
 from typer import BadParameter, Exit, Option, Typer, echo
 
 from bipole import __version__
+from bipole.allocator import reusing_memory
 from bipole.cli import battery, crowding, events, form, group, motion, reproduce
 from bipole.cli.process import tune_process
 from bipole.errors import UserError
@@ -44,7 +45,9 @@ def main(arguments: list[str] | None = None) -> NoReturn:
         arguments = sys.argv[1:]
         tune_process()
     try:
-        sys.exit(app(arguments or ["--help"], prog_name="bipole", standalone_mode=False) or 0)
+        with reusing_memory():
+            status = app(arguments or ["--help"], prog_name="bipole", standalone_mode=False)
+        sys.exit(status or 0)
     except (UserError, OSError) as error:
         _fail(str(error))
     except UsageError as error:

@@ -1,13 +1,9 @@
 """Settings for a process that runs nothing but one command. The library never changes them."""
 
 import atexit
-import ctypes
 import gc
 import os
-import platform
 import sys
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def _skip_last_collection() -> None:
@@ -16,7 +12,7 @@ def _skip_last_collection() -> None:
 
 
 def tune_process() -> None:
-    """Make threads, the garbage collector and the allocator suit a short run on large arrays."""
+    """Make threads and the garbage collector suit a short run on large arrays."""
     # An idle thread waits some tens of microseconds for more work, and then gives up its core. By
     # default it spins for milliseconds, in which the thread that it waits for may have no core.
     if "OMP_WAIT_POLICY" not in os.environ:
@@ -26,8 +22,3 @@ def tune_process() -> None:
     # Walking torch's objects again and again would slow the start and the end.
     gc.set_threshold(100_000)
     atexit.register(_skip_last_collection)
-    if platform.libc_ver()[0] == "glibc":
-        # Keep freed sheets for the next: fresh pages from the system cost more than filling them.
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 2**28)
-        mallopt(_M_TRIM_THRESHOLD, 2**30)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import torch
 
+from bipole.allocator import reusing_memory
 from bipole.devices import DeviceLike, pick_device
 from bipole.errors import UserError, look_up, one_line
 from bipole.io.cache import Cache, cache_key
@@ -106,6 +107,7 @@ def _chosen(paradigms: str | Sequence[str]) -> dict[str, Paradigm]:
     return {name: paradigm for name, paradigm in known.items() if name in (wanted or known)}
 
 
+@reusing_memory()
 @torch.inference_mode(False)  # The decoders need gradients, whatever the caller's mode.
 def battery(
     models: Models,

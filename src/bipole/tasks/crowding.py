@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 import torch
 
+from bipole.allocator import reusing_memory
 from bipole.devices import DeviceLike
 from bipole.errors import look_up
 from bipole.io.results import ResultFolder, optional_folder
@@ -90,6 +91,7 @@ def _write(
     folder.text("report.html", page(result, charts, design, configurations, result.notes))
 
 
+@reusing_memory()
 @torch.inference_mode(False)  # The decoders need gradients, whatever the caller's mode.
 def crowding(
     models: Models = "resnet50",

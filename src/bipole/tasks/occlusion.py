@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
+from bipole.allocator import reusing_memory
 from bipole.devices import DeviceLike
 from bipole.errors import UserError
 from bipole.io.results import optional_folder
@@ -43,6 +44,7 @@ class OcclusionMaps(Result):
         return "\n".join(summary(self.shares))
 
 
+@reusing_memory()
 @torch.inference_mode(False)  # The decoders need gradients, whatever the caller's mode.
 def occlusion(
     model: Models = "resnet50",

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from bipole.allocator import reusing_memory
 from bipole.devices import DeviceLike, pick_device
 from bipole.errors import UnavailableError, UserError, look_up
 from bipole.io.results import optional_folder
@@ -59,6 +60,7 @@ def _effects(outcomes: dict[Experiment, Outcome]) -> pd.DataFrame:
     return table.assign(holds=table["verdict"] == "present")[columns + numbers]
 
 
+@reusing_memory()
 def reproduce(
     names: str | Sequence[str] = (),
     *,

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 from torch import Tensor
 
+from bipole.allocator import reusing_memory
 from bipole.errors import UserError
 from bipole.io.images import ImageLike, as_image, list_images, write_png
 from bipole.io.pixels import brighten, light_gain
@@ -25,6 +26,7 @@ Maps = list[Any]
 """One map per ending of the output files."""
 
 
+@reusing_memory()
 def for_each_image(
     source: Source,
     function: Callable[[Tensor], Sequence[Tensor]],
