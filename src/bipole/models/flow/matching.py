@@ -60,11 +60,11 @@ class Matcher:
         self.coupling = p.coupling * noisiness
         self.links = solver.links(self.first, self.sharpness, p.least_link)
 
-    def search(self) -> Planes:
+    def search(self, top_speed: int) -> Planes:
         """The winners among all whole-pixel velocities, with no help from context."""
         p, (gain, offset) = self.parameters, self.light.T[..., None, None]
         second = np.add(gain * self.second, offset, order="C")
-        return search.winners(self.first, second, _velocities(p.search), p.tolerance)
+        return search.winners(self.first, second, _velocities(top_speed), p.tolerance)
 
     def select(
         self, flow: Planes, reach: int, proposals: Sequence[Planes], report: bool

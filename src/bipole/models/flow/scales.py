@@ -19,6 +19,8 @@ from bipole.models.flow.pyramid import Scale
 
 _BRIEF_ROUNDS = (1, 12)
 _SEARCH_ROUNDS = (1, 8)
+_FINEST_SEARCH, _SEARCH_PER_SCALE = 6, 4
+"""A small frame is searched at its finest scales too. A wide search would take most of its time."""
 _LIGHT_PLACES = 2_000
 """The change of light is measured on scales up to this size."""
 
@@ -59,7 +61,7 @@ def estimate(
             return result._replace(flow=matcher.refine(flow, _BRIEF_ROUNDS, visible))
         result, proposals = None, []
         if coarsest or math.prod(size) <= p.searched_places:
-            searched = matcher.search()
+            searched = matcher.search(min(p.search, _FINEST_SEARCH + _SEARCH_PER_SCALE * to_go))
         if coarsest or math.prod(size) <= 4 * p.searched_places:
             searched = rescale(searched, size)
             # Wrong winners would hide right ones, so all places count as visible.
