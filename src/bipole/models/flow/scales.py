@@ -67,7 +67,7 @@ def estimate(
             # Wrong winners would hide right ones, so all places count as visible.
             searched = matcher.refine(searched, _SEARCH_ROUNDS, np.ones_like(searched[:1]))
             proposals.append(searched)
-        if memory and not finest:
+        if memory and not last_contest:
             proposals.append(rescale(memory.predicted, size))
         if "MSTl:MT" in lesions:
             flow = rescale(searched, size)
