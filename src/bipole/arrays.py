@@ -17,9 +17,18 @@ LUMA = (0.299, 0.587, 0.114)
 """The weights of red, green and blue in a grey image."""
 
 
+def loaded_torch() -> ModuleType | None:
+    """torch, if something has imported it. An import that another thread has begun is awaited."""
+    if sys.modules.get("torch") is None:
+        return None
+    import torch
+
+    return torch
+
+
 def is_tensor(value: object) -> TypeGuard[Tensor]:
     """Whether this is a tensor. There is none until something has imported torch."""
-    torch = sys.modules.get("torch")
+    torch = loaded_torch()
     return torch is not None and isinstance(value, torch.Tensor)
 
 

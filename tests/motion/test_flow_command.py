@@ -215,3 +215,25 @@ assert not {"torch", "pandas"} & set(sys.modules)
     assert run.returncode == 0, run.stderr
     assert "Endpoint error: 2.2" in run.stdout
     assert "1 scene cut" in run.stdout
+
+
+@pytest.mark.parametrize("call", ["not is_tensor(0)", "thread_limit() == 7"])
+def test_flow_can_run_while_another_thread_imports_torch(tmp_path, call):
+    (tmp_path / "torch.py").write_text("""
+import time, __main__
+__main__.begun.set()
+time.sleep(0.2)
+Tensor, get_num_threads = list, lambda: 7
+""")
+    program = f"""
+from threading import Event, Thread
+from bipole.arrays import is_tensor
+from bipole.models.flow.kernels.bands import thread_limit
+begun = Event()
+Thread(target=__import__, args=["torch"]).start()
+begun.wait(60)
+assert {call}
+"""
+    command = [sys.executable, "-c", program]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr

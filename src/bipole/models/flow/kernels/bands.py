@@ -5,7 +5,6 @@ parallel loops, needs no OpenMP, and leaves idle cores to the threads that decod
 """
 
 import os
-import sys
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
@@ -15,6 +14,7 @@ from typing import Any
 
 from numba.extending import register_jitable
 
+from bipole.arrays import loaded_torch
 from bipole.compiling import cached_jit
 from bipole.forks import guard_forks, is_forked
 from bipole.models.flow.kernels.lanes import FAST
@@ -72,7 +72,7 @@ def thread_limit() -> int:
     guard_forks()
     if is_forked():
         return 1
-    if torch := sys.modules.get("torch"):
+    if torch := loaded_torch():
         return torch.get_num_threads()
     if (limit := os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]).isdecimal():
         return max(1, int(limit))
