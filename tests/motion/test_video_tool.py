@@ -11,10 +11,15 @@ from bipole.circuit.population import disc
 from bipole.measure.flow import direction, endpoint_error, turn
 from bipole.models.flow import PRESETS, VideoFlow
 from bipole.models.flow.kernels import bands, fill, mt, planes, search, solver, v1
-from bipole.models.flow.kernels.layout import with_margins, without_margins
+from bipole.models.flow.kernels.layout import LEFT, RIGHT, without_margins
 from bipole.stimuli import scenes
 
 PICTURES = [scenes.dead_leaves(160, 200, seed) for seed in range(2)]
+
+
+def with_margins(values):
+    padded = np.pad(values, ((0, 0), (0, 0), (LEFT, RIGHT)), "edge")
+    return np.ascontiguousarray(padded, np.float32)
 
 
 def pan(velocity, frames=2, size=(56, 72), picture=0):

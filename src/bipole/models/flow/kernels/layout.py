@@ -67,12 +67,6 @@ def without_margins(planes: Planes) -> Planes:
     return planes[..., LEFT:-RIGHT]
 
 
-def with_margins(values: NDArray[Any]) -> Planes:
-    """Ordinary `(C, H, W)` values as planes."""
-    padded = np.pad(values, ((0, 0), (0, 0), (LEFT, RIGHT)), "edge")
-    return np.ascontiguousarray(padded, np.float32)
-
-
 class _Memory:
     """Emits the addresses in a contiguous array, for the intrinsics below."""
 
