@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
+from bipole import UserError
 from bipole.measure.decoders import ShiftInvariantDecoder
 from bipole.subjects.networks.integers import in_integers
 from bipole.subjects.networks.tuning import tune
@@ -32,6 +33,13 @@ def test_the_largest_products_do_not_overflow_and_a_blank_input_gives_the_bias()
     rounded = in_integers(nn.Sequential(copy.deepcopy(layer)), (nn.Conv2d,))
     for x in (torch.ones(1, 64, 2, 2), torch.zeros(1, 64, 2, 2)):
         torch.testing.assert_close(rounded(x), layer(x))
+
+
+@torch.no_grad()
+def test_activity_that_is_not_finite_gets_a_plain_error():
+    rounded = in_integers(nn.Sequential(nn.Linear(64, 32)), (nn.Linear,))
+    with pytest.raises(UserError, match="NaN or infinity"):
+        rounded(torch.full((2, 64), torch.nan))
 
 
 @pytest.mark.parametrize(("offset", "precision"), [(0.0, "int8"), (300.0, "float32")])

@@ -3,6 +3,7 @@
 Inputs are scaled by their batch's own range, so that no display can be clipped.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from bipole.compiling import cached_jit
+from bipole.errors import UserError
 
 _LEAST_INPUTS, _LEAST_OUTPUTS = 64, 32
 _LARGEST_WEIGHT = 63
@@ -47,6 +49,8 @@ class IntegerFilters:
     def __call__(self, x: Tensor) -> Tensor:
         values = (x.movedim(1, 3) if self.window else x).contiguous()
         low, high = (float(end) for end in values.aminmax())
+        if not math.isfinite(high - low):
+            raise UserError("the network gives NaN or infinity on some of the stimuli")
         step = max(max(high, 0) - min(low, 0), 1e-30) / 255
         zero, rounded = round(-min(low, 0) / step), torch.empty(values.shape, dtype=torch.uint8)
         gain, offset = np.float32(1 / step), np.float32(zero + 0.5)
