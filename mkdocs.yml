@@ -9,8 +9,10 @@ validation:
 theme:
   name: material
   font: false
-  features: [content.code.copy, navigation.tabs, navigation.indexes, navigation.footer]
+  features: [content.code.copy, navigation.tabs, navigation.footer, toc.integrate]
   palette: { primary: blue grey, accent: blue }
+
+extra_css: [style.css]
 
 markdown_extensions:
   - tables
