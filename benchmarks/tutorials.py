@@ -5,6 +5,7 @@ python -m benchmarks.tutorials [NAME...]
 
 import os
 import re
+import shlex
 import sys
 import tempfile
 import time
@@ -14,11 +15,18 @@ from pathlib import Path
 from PIL import Image
 
 DOCS = Path(__file__).parents[1] / "docs"
+PAGES = [*sorted(DOCS.parent.glob("*.md")), *sorted(DOCS.rglob("*.md"))]
 
 
 def blocks(page, language):
     """The page's code blocks in one language."""
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def shell_lines(page):
+    """The words of each of the page's shell commands."""
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    return [words for line in lines if (words := shlex.split(line, comments=True))]
 
 
 def run_page(page):

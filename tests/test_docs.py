@@ -1,9 +1,8 @@
-"""The manual builds, its Python runs, and its commands and files parse."""
+"""The manual builds, its Python runs, and its links and files are sound."""
 
 import copy
 import pkgutil
 import re
-import shlex
 import subprocess
 import sys
 from functools import partial
@@ -12,16 +11,13 @@ from pathlib import Path
 import pytest
 import timm
 import torch
-from typer.main import get_command
 
 import bipole
-from benchmarks.tutorials import blocks, pictures, run_page
-from bipole.cli.app import app
+from benchmarks.tutorials import PAGES, blocks, pictures, run_page, shell_lines
 from bipole.tasks.configurations import read_configurations
 from bipole.tasks.plans import read_plan
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def pages_with(pattern):
@@ -56,13 +52,9 @@ def test_python_blocks_run(page, small):
 
 
 @pages_with("```(sh|toml|csv)")
-def test_commands_and_files_parse(page, tmp_path):
-    commands = get_command(app).commands
-    for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
-        program, *words = shlex.split(line, comments=True) or [""]
-        if Path(program).name == "bipole":
-            commands[words[0]].make_context(words[0], words[1:])
-        elif program == "make":
+def test_other_commands_exist_and_files_parse(page, tmp_path):
+    for program, *words in shell_lines(page):
+        if program == "make":
             assert f"\n{words[0]}:" in (ROOT / "Makefile").read_text()
         elif words[:1] == ["-m"] and words[1].startswith("benchmarks."):
             assert (ROOT / f"{words[1].replace('.', '/')}.py").is_file()
