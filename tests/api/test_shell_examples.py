@@ -26,6 +26,7 @@ from bipole.paradigms import illusory_contour, plaid, registry
 from bipole.paradigms.crowding.design import Design
 from bipole.paradigms.crowding.observer import Observer
 from bipole.paradigms.paradigm import displays
+from bipole.stimuli.crowding.display import Stream
 from bipole.stimuli.crowding.sets import built_in
 from bipole.stimuli.event_camera import EventCamera
 from bipole.stimuli.moving import sweeping_bar
@@ -129,6 +130,9 @@ def small_networks(monkeypatch):
     """Tiny networks, few images and trials, and the first and last display of a built-in set."""
     protocol_for, respond, study = Design.protocol_for, Observer.respond, occlusion.occlusion_study
 
+    def respond_briefly(self, shown, trials=None, stream=Stream.TEST):
+        return respond(self, shown, 2 if stream is Stream.SELECT else trials, stream)
+
     def ends_of(name):
         flanked = [display for display in built_in(name) if display.flankers]
         return [flanked[0], flanked[-1]]
@@ -137,9 +141,7 @@ def small_networks(monkeypatch):
     monkeypatch.setattr(
         Design, "protocol_for", lambda *given: replace(protocol_for(*given), images=16, trials=2)
     )
-    monkeypatch.setattr(
-        Observer, "respond", lambda self, shown, _=None, *a, **k: respond(self, shown, 2, *a, **k)
-    )
+    monkeypatch.setattr(Observer, "respond", respond_briefly)
     monkeypatch.setattr("bipole.tasks.configurations.built_in", ends_of)
     monkeypatch.setattr(
         occlusion,
