@@ -24,8 +24,8 @@ from bipole.subjects.networks.probing import Layer
 WINDOW = 640  # Images over which the loss is averaged.
 LEARNT = 0.03  # A loss that leaves nothing to learn.
 SURE = 0.4  # Below this loss about nine answers in ten are right, so the layer is decodable.
-PATIENCE = {True: (2, 0.03), False: (4, 0.01)}
-"""Training stops after so many windows without so large a gain, if the loss is `SURE` and if not.
+HASTY, PATIENT = (2, 0.03), (4, 0.01)
+"""Training stops after so many windows without so large a gain: below the loss `SURE`, and above.
 
 Above that loss a slow gain can still decide whether a layer counts as decodable.
 """
@@ -65,7 +65,7 @@ class Readout:
         """Whether the decoders have learnt, or stopped improving."""
         if not self.losses:
             return False
-        windows, gain = PATIENCE[min(self.losses) < SURE]
+        windows, gain = HASTY if min(self.losses) < SURE else PATIENT
         before, recent = self.losses[:-windows], self.losses[-windows:]
         # Decoders idle at chance before they find the target, and that is not a plateau.
         waiting = (
