@@ -50,7 +50,7 @@ class Matcher:
         )
         earlier = [(past[0].features, v1.SAME_LIGHT)] if past else []
         self.others = v1.pack([(second.features, light), *earlier])
-        self.hindsight = past[1] if past else wide
+        self.memory_weight = past[1] if past else wide
         self.v1, self.v1_pool, self.mt = _columns(p, frozenset(lesions))
         self.linked = "MT:MT" not in lesions
         noisiness = math.hypot(1, first.noise / p.noise)
@@ -76,7 +76,7 @@ class Matcher:
         evidence = mt.Evidence(
             self.first,
             self.others,
-            self.hindsight,
+            self.memory_weight,
             p.tolerance,
             drive,
             visible,
@@ -118,7 +118,7 @@ class Matcher:
 
     def _match(self, flow: Planes, others: Planes) -> tuple[Planes, Planes, Planes]:
         """The detectors' response to `flow`, how visible each place is, and the local response."""
-        drive = v1.detect(self.first, others, flow, self.hindsight, self.parameters.tolerance)
+        drive = v1.detect(self.first, others, flow, self.memory_weight, self.parameters.tolerance)
         match = planes.smooth(drive, 1 / 3)
         return drive, v1.visibility(flow, match, self.v1_pool), match
 

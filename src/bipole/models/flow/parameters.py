@@ -51,7 +51,7 @@ class FlowParameters:
     v1: Column = Column(alpha=10.0, beta=10.0, feedback_gain=0.05)
     v1_pool: Column = Column(alpha=1e-6)
     mt: Column = Column(alpha=10.0, beta=10.0, kappa=0.3, feedback_gain=0.02, beta_q=10.0)
-    hindsight: float = 0.9
+    memory_weight: float = 0.9
     """The weight of a match with the frame before, which still shows what is being hidden."""
     cut_below: float = 0.07
     """A frame whose mean confidence is lower than this is a scene cut, and predicts nothing."""
@@ -74,6 +74,6 @@ PRESETS = {
         tolerance=0.35,
         coupling=0.3,
         least_link=0.15,
-        hindsight=0.0,
+        memory_weight=0.0,
     ),
 }

@@ -53,8 +53,8 @@ def estimate(
         coarsest, finest = scale == 0, to_go == 0
         last_contest = to_go <= (0 if p.finest_reaches else 1)
         flow, past = rescale(flow, size), None
-        if memory and p.hindsight and to_go < 2:
-            past = memory.frame[scale], p.hindsight * _steadiness(flow, memory.predicted)
+        if memory and p.memory_weight and to_go < 2:
+            past = memory.frame[scale], p.memory_weight * _steadiness(flow, memory.predicted)
         matcher = Matcher(first, second, light, flow, past, p, lesions)
         if finest and result and not p.finest_reaches:
             visible = planes.resize(result.visible, size)
@@ -98,7 +98,7 @@ def remember(result: Selection, first: list[Scale], parameters: FlowParameters) 
     if without_margins(confidence).mean() < parameters.cut_below:
         return None
     predicted = mt.carry(rescale(result.flow, size_of(confidence)), confidence)
-    return Memory(predicted, first if parameters.hindsight else [])
+    return Memory(predicted, first if parameters.memory_weight else [])
 
 
 def rescale(flow: Planes, size: tuple[int, int]) -> Planes:

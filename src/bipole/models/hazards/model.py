@@ -43,7 +43,7 @@ LOCAL_FLOW = FlowParameters(
     least_link=0.15,
     voters=(8, 4),
     noise=math.inf,
-    hindsight=0.0,
+    memory_weight=0.0,
 )
 """The video tool's parameters. They smooth little, or opposed neighbours would average to slow."""
 

@@ -36,7 +36,7 @@ class Evidence(NamedTuple):
 
     first: Planes
     others: Planes
-    hindsight: Planes
+    memory_weight: Planes
     tolerance: float
     drive: Planes
     """The detectors' response to the present flow."""
@@ -86,7 +86,7 @@ def _excite_v1(
 ) -> None:
     """V1's steady state in row `y`, under feedback for the present flow."""
     column, width = Column(*wiring.v1), width_of(out)
-    first, others, hindsight, tolerance = evidence[:4]
+    first, others, memory_weight, tolerance = evidence[:4]
     for k in range(len(out)):
         plane, dx, dy = wiring.channels[k, 0], wiring.channels[k, 1], wiring.channels[k, 2]
         held, own = velocities[2 * k :], out[k:]
@@ -94,7 +94,7 @@ def _excite_v1(
             for c in range(2):
                 store(held, c, slot, x, load(sources, plane + c, y + dy, _shifted(x, dx, width)))
         if k:
-            respond_row(own, first, others, held, hindsight, tolerance, y, slot, slot)
+            respond_row(own, first, others, held, memory_weight, tolerance, y, slot, slot)
         for x in range(0, width, LANES):
             du = load(held, 0, slot, x) - load(sources, 0, y, x)
             dv = load(held, 1, slot, x) - load(sources, 1, y, x)

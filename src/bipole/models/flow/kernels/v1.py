@@ -119,7 +119,7 @@ def respond_row(
     first: Planes,
     others: Planes,
     velocities: Planes,
-    hindsight: Planes,
+    memory_weight: Planes,
     tolerance: float,
     y: int,
     out_row: int,
@@ -128,7 +128,7 @@ def respond_row(
     """Set a row of `out` to the responses of the detectors for row `y` of `first`.
 
     `others` are the packed next frame and perhaps the one before, which is matched backwards. The
-    better of the two matches counts, after the second has been weighted by `hindsight`.
+    better of the two matches counts, after the second has been weighted by `memory_weight`.
     """
     for frame in range(len(others)):
         way = 1 - 2 * frame
@@ -140,7 +140,7 @@ def respond_row(
                 mismatch += abs(seen[c] - load(first, c, y, x))
             drive = where(_leaves(first, to_x, to_y), OUTSIDE, coincidence(mismatch, tolerance))
             if frame:
-                drive = max(drive * load(hindsight, 0, y, x), load(out, 0, out_row, x))
+                drive = max(drive * load(memory_weight, 0, y, x), load(out, 0, out_row, x))
             store(out, 0, out_row, x, drive)
 
 
@@ -152,20 +152,20 @@ def _detect(
     first: Planes,
     others: Planes,
     flow: Planes,
-    hindsight: Planes,
+    memory_weight: Planes,
     tolerance: float,
 ) -> None:
     for y in range(top, bottom):
-        respond_row(out, first, others, flow, hindsight, tolerance, y, y, y)
+        respond_row(out, first, others, flow, memory_weight, tolerance, y, y, y)
         set_margins(out, y)
 
 
 def detect(
-    first: Planes, others: Planes, flow: Planes, hindsight: Planes, tolerance: float
+    first: Planes, others: Planes, flow: Planes, memory_weight: Planes, tolerance: float
 ) -> Planes:
     """The response of each place's detector for the velocity in `flow`, as in `respond_row`."""
     out = new_planes(1, *size_of(flow))
-    in_bands(_detect, 8 * len(others), out, first, others, flow, hindsight, tolerance)
+    in_bands(_detect, 8 * len(others), out, first, others, flow, memory_weight, tolerance)
     return out
 
 
